@@ -1,0 +1,1 @@
+"""The cloud's commands, which join `vedette` through entry points and import torch only when run."""

@@ -1,0 +1,40 @@
+"""The optimisation loop for a fixed number of updates."""
+
+from collections.abc import Callable
+
+import torch
+from rich.console import Console
+from rich.progress import Progress, TextColumn
+from torch import Tensor, nn
+
+MAX_GRADIENT_NORM = 2.0
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def optimise(
+    module: nn.Module, next_loss: Callable[[], Tensor], *, n_updates: int, rate: float, title: str, anneal: bool = True
+) -> float:
+    """Minimises `next_loss`, which draws a batch at each call. Returns the mean loss of the last tenth."""
+    optimiser = torch.optim.AdamW(module.parameters(), rate, weight_decay=0.01 if anneal else 0, fused=True)
+    module.train()
+    losses = []
+    console = Console(stderr=True)
+    with Progress(*Progress.get_default_columns(), TextColumn("{task.fields[loss]}"), console=console) as progress:
+        task = progress.add_task(title, total=n_updates, loss="")
+        for update in range(n_updates):
+            if anneal:  # up for a twentieth of the run, then down to zero
+                optimiser.param_groups[0]["lr"] = rate * min(20 * (update + 1) / n_updates, 1 - update / n_updates)
+            loss = next_loss()
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            nn.utils.clip_grad_norm_(module.parameters(), MAX_GRADIENT_NORM)
+            optimiser.step()
+            losses.append(loss.item())
+            recent = losses[-50:]
+            progress.update(task, advance=1, loss=f"loss {sum(recent) / len(recent):.4f}")
+    module.eval()
+    last = losses[-max(1, n_updates // 10) :]
+    return sum(last) / len(last)

@@ -1,0 +1,1 @@
+"""The host's side of a node: flashing, and the simulated board."""

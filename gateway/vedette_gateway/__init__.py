@@ -1,0 +1,1 @@
+"""The daemon: intake, store, detection, outputs, and the `vedette` command."""

@@ -1,0 +1,1 @@
+"""Features, networks, bundles and scoring, shared by the gateway and the cloud."""

@@ -1,0 +1,1 @@
+"""The networks as torch modules. Only training imports them."""
