@@ -1,0 +1,47 @@
+"""The file that `vedette node add` writes and `vedette flash` reads: all that a node needs to reach its gateway."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from vedette_firmware.errors import FirmwareError
+
+FORMAT = 1
+SUFFIX = ".node.json"
+_MAX_BYTES = 16_384
+
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Credentials(msgspec.Struct, frozen=True, kw_only=True):
+    """One node's login, and how it finds and recognises its gateway."""
+
+    format: int = FORMAT
+    node: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]{1,32}\Z")]
+    password: _Text
+    ca: Annotated[str, msgspec.Meta(pattern="-----BEGIN CERTIFICATE-----")]
+    hosts: Annotated[list[_Text], msgspec.Meta(max_length=32)]
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = 8883
+    server_name: _Text = "vedette-gateway"
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def read_credentials(path: Path) -> Credentials:
+    """Read a node's file, or raise `FirmwareError` with what is wrong with it."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(_MAX_BYTES).decode("utf-8-sig")
+        version = msgspec.json.decode(text, type=_Header).format
+        if version != FORMAT:
+            raise FirmwareError(
+                f"{path} has format {version}, and this Vedette reads {FORMAT}: use the gateway's version"
+            )
+        return msgspec.json.decode(text, type=Credentials)
+    except OSError as error:
+        raise FirmwareError(f"Cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise FirmwareError(f"{path} is not a file from `vedette node add`: {error}") from error
