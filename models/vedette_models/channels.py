@@ -1,0 +1,47 @@
+"""What Vedette knows about each channel. Any other numeric channel gets neutral defaults."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+MAX_MAGNITUDE = 1e15
+
+
+class Channel(NamedTuple):
+    label: str
+    unit: str
+    group: str  # channels that one fault moves together share an incident
+    low: float = -MAX_MAGNITUDE  # outside low..high a value is impossible
+    high: float = MAX_MAGNITUDE
+    is_count: bool = False  # counted since the previous reading
+
+    def show(self, value: float, unit: bool = True) -> str:
+        digits = 1 if abs(value) < 100 and not self.is_count else 0
+        text = f"{round(value, digits) + 0:,.{digits}f}" if self.unit or abs(value) >= 10 else f"{value:.3g}"
+        return f"{text} {self.unit}".rstrip() if unit else text
+
+
+def _heard(label: str, unit: str) -> Channel:
+    return Channel(label, unit, "network", 0, is_count=True)
+
+
+KNOWN = {
+    # Wider than a DHT22's range, for other probes in deep freezers and boilers.
+    "temperature": Channel("Temperature", "°C", "climate", -90, 100),
+    "humidity": Channel("Humidity", "%", "climate", 0, 100),
+    "lux": Channel("Light", "lx", "light", 0, 200_000),
+    "vibration": Channel("Vibration", "edges", "vibration", 0, is_count=True),
+    "frames": _heard("Wi-Fi traffic", "frames"),
+    "bytes": _heard("Wi-Fi volume", "bytes"),
+    "deauth": _heard("Deauthentications", "frames"),
+    "probes": _heard("Probe requests", "frames"),
+    "retries": _heard("Retries", "frames"),
+    "tcp": _heard("TCP traffic", "packets"),
+    "udp": _heard("UDP traffic", "packets"),
+    "stations": Channel("Stations", "", "network", 0),
+    "co2": Channel("CO₂", "ppm", "co2", 0, 1e6),
+}
+
+
+@lru_cache(maxsize=4096)
+def channel(name: str) -> Channel:
+    return KNOWN.get(name) or Channel(name, "", name)

@@ -1,0 +1,1 @@
+"""From readings to scores: steps, views, what is usual, and the network."""
