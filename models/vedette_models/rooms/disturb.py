@@ -14,14 +14,18 @@ from vedette_models.physics import dew_point, relative_humidity
 from vedette_models.rooms.simulate import Room
 from vedette_models.rooms.waves import Waves
 
+MAX_LENGTH_MIN = 1500
+Span = tuple[int, int]  # length and onset
+
 
 class Disturbance(NamedTuple):
     group: str
     start: int
     end: int  # minutes from the room's start
+    onset: int  # how many of its first minutes show it arriving; none if it creeps in
 
 
-def disturb(rng: np.random.Generator, room: Room, pause_min: float = 600) -> tuple[Room, list[Disturbance]]:
+def disturb(rng: np.random.Generator, room: Room, pause_min: float = 400) -> tuple[Room, list[Disturbance]]:
     """A disturbed copy. Each group of channels is disturbed by itself, with pauses of about `pause_min`."""
     changed = {name: series.copy() for name, series in room.items()}
     n_minutes = len(next(iter(room.values())))
@@ -31,14 +35,12 @@ def disturb(rng: np.random.Generator, room: Room, pause_min: float = 600) -> tup
         apply = FAMILIES.get(group) or _shift(room)
         end = 0
         while names and (start := end + 60 + int(rng.exponential(pause_min))) < n_minutes:
-            end = start + apply(waves, {name: changed[name][start : start + MAX_LENGTH_MIN] for name in names})
-            found.append(Disturbance(group, start, min(end, n_minutes)))
+            length, onset = apply(waves, {name: changed[name][start : start + MAX_LENGTH_MIN] for name in names})
+            end = start + length
+            found.append(Disturbance(group, start, min(end, n_minutes), onset))
     for name, series in changed.items():
         np.clip(series, channel(name).low, channel(name).high, out=series)
     return changed, found
-
-
-MAX_LENGTH_MIN = 1500
 
 
 def _shape(waves: Waves, rest: Room, rise_min: float, hold_min: float) -> tuple[Doubles, Room]:
@@ -51,7 +53,7 @@ def _shape(waves: Waves, rest: Room, rise_min: float, hold_min: float) -> tuple[
     return shape, {name: series[:length] for name, series in rest.items()}
 
 
-def _climate(waves: Waves, rest: Room) -> int:
+def _climate(waves: Waves, rest: Room) -> Span:
     rng, size = waves.rng, waves.between
     rise = [1.0, size(3, 50), size(60, 900)][rng.choice(3, p=[0.25, 0.45, 0.3])]
     shape, part = _shape(waves, rest, rise, size(30, 200))
@@ -71,41 +73,41 @@ def _climate(waves: Waves, rest: Room) -> int:
             dew = dew_point(temperature, humidity) + max(0, rng.uniform(-0.3, 0.6)) * change
             humidity[:] = relative_humidity(temperature + change, dew)
         temperature += change
-    return len(shape)
+    return len(shape), int(rise + 8) if rise < 60 else 0
 
 
-def _light(waves: Waves, rest: Room) -> int:
+def _light(waves: Waves, rest: Room) -> Span:
     shape, part = _shape(waves, rest, 1, waves.between(40, 600))
     part["lux"] *= waves.between(1e-4, 2e-2)
-    return len(shape)
+    return len(shape), 5
 
 
-def _vibration(waves: Waves, rest: Room) -> int:
+def _vibration(waves: Waves, rest: Room) -> Span:
     length = int(waves.between(1, 40))
     part = rest["vibration"][:length]
     part += waves.between(25, 5000) * waves.rng.lognormal(0, 0.3, len(part))
-    return length
+    return length, length
 
 
-def _network(waves: Waves, rest: Room) -> int:
+def _network(waves: Waves, rest: Room) -> Span:
     shape, part = _shape(waves, rest, waves.between(1, 10), waves.between(15, 200))
     names = [name for name in part if waves.chance(0.6)] or list(part)
     factor = waves.between(8, 300)
     for name in names:
         level = np.nan_to_num(part[name]).mean() + 5
         part[name] += level * factor * shape * waves.rng.lognormal(0, 0.2, len(shape))
-    return len(shape)
+    return len(shape), 10
 
 
-def _shift(room: Room) -> Callable[[Waves, Room], int]:
+def _shift(room: Room) -> Callable[[Waves, Room], Span]:
     """For a channel of unknown physics: several times its own spread."""
 
-    def apply(waves: Waves, rest: Room) -> int:
+    def apply(waves: Waves, rest: Room) -> Span:
         shape, part = _shape(waves, rest, waves.between(1, 400), waves.between(30, 200))
         for name, series in part.items():
             spread = np.ptp(np.nanpercentile(room[name], [1, 99]))
             series += waves.rng.choice([-1, 1, 1]) * waves.between(0.7, 5) * spread * shape
-        return len(shape)
+        return len(shape), 10
 
     return apply
 

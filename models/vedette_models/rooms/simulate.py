@@ -60,7 +60,8 @@ def field_room(rng: np.random.Generator, n_minutes: int) -> Room:
         ("tcp", "udp"): 0.2,
     }
     absent = {name for names, probability in absences.items() if waves.chance(probability) for name in names}
-    return {name: np.where(lost, np.nan, series) for name, series in room.items() if name not in absent}
+    kept = [name for name in room if name not in absent] or ["temperature"]
+    return {name: np.where(lost, np.nan, room[name]) for name in kept}
 
 
 def _attendance(waves: Waves, kind: RoomKind) -> tuple[Doubles, Doubles]:

@@ -21,6 +21,7 @@ N_VIEWS = N_MOVES + 2  # and the level, against this hour's and the whole week's
 N_CONTEXTS = 5
 N_DAYS = 9  # today, and a week that lags behind it
 N_SLOTS = 12  # of a day
+N_TRAIL_MINUTES, N_TRAIL_QUARTERS = 32, 44
 
 States = NDArray[np.void]
 
@@ -71,6 +72,7 @@ class Layout:
         self.floors = np.array([signal.floor for signal in self.signals], np.float32)
         self.groups = list(dict.fromkeys(channel(signal.channel).group for signal in self.signals))
         self.group_of_signal = np.array([self.groups.index(channel(signal.channel).group) for signal in self.signals])
+        self.membership = np.eye(len(self.groups), dtype=np.float32)[self.group_of_signal]
         self.n_signals = len(self.signals)
         self.n_outputs = self.n_signals * N_VIEWS
         self.n_inputs = self.n_outputs + self.n_signals * N_CONTEXTS + 1
@@ -121,6 +123,9 @@ class Layout:
             ("scales", "f4", (2, N_MOVES, n)),
             ("contexts", "f4", (N_CONTEXTS - 2, n)),
             ("hours_learned", "f4"),
+            # trail.py
+            ("trail_minutes", "i4", (N_TRAIL_MINUTES + N_TRAIL_QUARTERS,)),
+            ("trail", "f4", (N_TRAIL_MINUTES + N_TRAIL_QUARTERS, n)),
             # windows.py
             ("history", "f4", (self.depth, self.n_inputs)),
         ]

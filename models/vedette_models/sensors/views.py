@@ -16,7 +16,6 @@ class Views(NamedTuple):
     levels: Floats  # (n, n_signals), NaN where missing
     present: Flags
     moves: Floats  # (n, N_MOVES, n_signals), zero where missing
-    averages: Doubles  # (n, n_spans, n_signals)
 
 
 def advance(states: States, runs: Runs, minutes: Ints, levels: Doubles) -> Views:
@@ -52,4 +51,4 @@ def advance(states: States, runs: Runs, minutes: Ints, levels: Doubles) -> Views
     moves[:, 2:5] = averages[:, :3] - averages[:, 2:]
     moves[:, 5] = 3 * roughness  # about the standard deviation of white noise
     moves *= present[:, None]
-    return Views(levels.astype(np.float32), present, moves, averages)
+    return Views(levels.astype(np.float32), present, moves)

@@ -1,0 +1,45 @@
+"""vedette gateway"""
+
+from typing import Annotated
+
+import typer
+
+from vedette_gateway.cli.options import ConfigOption, StateOption
+
+app = typer.Typer()
+
+
+@app.command()
+def gateway(
+    state: StateOption = None,
+    config: ConfigOption = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="mqtt://HOST:PORT", help="Join this broker instead of running one.")
+    ] = None,
+    http: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where to serve the web page [default: 127.0.0.1:8642].")
+    ] = None,
+) -> None:
+    """Run the daemon until it is stopped."""
+    import logging
+    import signal
+    import threading
+
+    from msgspec.structs import replace
+
+    from vedette_gateway.daemon.run import run_gateway
+    from vedette_gateway.state import State
+
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("vedette_gateway").setLevel(logging.INFO)
+
+    folder = State.at(state)
+    settings = folder.settings(config)
+    if broker:
+        settings = replace(settings, broker=replace(settings.broker, url=broker))
+    if http:
+        settings = replace(settings, http=replace(settings.http, listen=http))
+    run_gateway(folder, settings, stop)

@@ -1,0 +1,103 @@
+"""vedette node"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette_gateway.cli.options import ConfigOption, StateOption
+from vedette_models.errors import VedetteError
+
+app = typer.Typer(help="Give nodes their credentials, and take them away.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    name: str,
+    state: StateOption = None,
+    config: ConfigOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: NAME.node.json]")] = None,
+    host: Annotated[list[str] | None, typer.Option(help="The gateway's address [default: found].")] = None,
+    renew: Annotated[
+        bool, typer.Option("--renew", help="Replace an existing node's password. Its history stays.")
+    ] = False,
+) -> None:
+    """Make a node's credentials, as a file for `vedette flash`."""
+    import msgspec
+
+    from vedette_firmware.credentials import SUFFIX, Credentials
+    from vedette_gateway.broker.accounts import Accounts, check_name, new_password
+    from vedette_gateway.broker.beacon import own_addresses
+    from vedette_gateway.broker.certificates import ensure_certificates
+    from vedette_gateway.daemon.requests import ask
+    from vedette_gateway.settings.load import split_address
+    from vedette_gateway.state import State
+    from vedette_models.files import write_atomically
+
+    folder = State.at(state)
+    accounts = Accounts(folder.keys)
+    if check_name(name) in accounts.names() and not renew:
+        raise VedetteError(f"there is already a node {name}; flash with its file, or make a new one with --renew")
+    settings = folder.settings(config)
+    if settings.broker.url:
+        raise VedetteError("this gateway joins another broker, so the node's account must be made there")
+    listen, port = folder.live().get("listen") or split_address(settings.broker.listen)
+    credentials = Credentials(
+        node=name,
+        password=new_password(),
+        ca=ensure_certificates(folder.create().keys).read_text(),
+        hosts=host or (own_addresses() if listen in ("0.0.0.0", "::") else [listen]),
+        port=port,
+    )
+    out = out or Path(name + SUFFIX)
+    write_atomically(out, msgspec.json.format(msgspec.json.encode(credentials)), secret=True)
+    accounts.set(name, credentials.password)
+    ask(folder, "accounts")
+    print(f"Wrote {out}, which holds {name}'s password. With the board plugged in: vedette flash --node {name}")
+
+
+@app.command("list")
+def list_nodes(state: StateOption = None) -> None:
+    """List the nodes that have credentials."""
+    from vedette_gateway.broker.accounts import Accounts
+    from vedette_gateway.state import State
+
+    for name in Accounts(State.at(state).keys).names():
+        print(name)
+
+
+@app.command()
+def remove(name: str, state: StateOption = None) -> None:
+    """Lock a node out at once, and stop waiting for it. Its history stays."""
+    from vedette_gateway.broker.accounts import Accounts
+    from vedette_gateway.daemon.requests import ask
+    from vedette_gateway.state import State
+
+    folder = State.at(state)
+    _check_known(name, state)
+    Accounts(folder.keys).remove(name)
+    ask(folder, "remove", name)
+    print(f"Removed {name}.")
+
+
+@app.command()
+def relearn(name: str, state: StateOption = None) -> None:
+    """Start a node's learning again, after it has moved. Its history and limits stay."""
+    from vedette_gateway.daemon.requests import ask
+    from vedette_gateway.state import State
+
+    _check_known(name, state)
+    done = ask(State.at(state), "relearn", name)
+    print(f"{name} is learning again." if done else f"{name} will learn again once the gateway starts.")
+
+
+def _check_known(name: str, state: Path | None) -> None:
+    from vedette_gateway.broker.accounts import Accounts
+    from vedette_gateway.state import State
+    from vedette_gateway.store.summary import describe
+
+    folder = State.at(state)
+    if name not in Accounts(folder.keys).names() and not (
+        folder.database.exists() and name in describe(folder)["nodes"]
+    ):
+        raise VedetteError(f"there is no node {name!r} in {folder.path}")

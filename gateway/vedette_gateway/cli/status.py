@@ -1,0 +1,41 @@
+"""vedette status"""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from vedette_gateway.cli.options import StateOption
+
+app = typer.Typer()
+
+
+@app.command()
+def status(
+    state: StateOption = None, as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
+) -> None:
+    """Show counts, nodes and open incidents."""
+    from vedette_gateway.state import State
+    from vedette_gateway.store.summary import describe
+
+    report = describe(State.at(state).existing())
+    print(json.dumps(report, ensure_ascii=False) if as_json else _as_text(report))
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    lines = [
+        "The gateway is running." if report["running"] else "The gateway is not running.",
+        "{readings:,} readings stored, {rejected:,} rejected, {repeated:,} repeats, {late:,} late; incidents: {incidents:,}".format(
+            **report
+        ),
+        *(f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in report["parts"].items()),
+    ]
+    if report["nodes"]:
+        lines.append("")
+    width = max(map(len, report["nodes"]), default=0)
+    for name, node in report["nodes"].items():
+        lines.append(f"{name:{width}}  {node['state']:8}  last reading {node['last_reading'] or 'never'}")
+    if report["open"]:
+        lines += ["", "Open incidents:"]
+    lines += ["{id:>5}  {opened}  {node}  {kind}: {summary}".format(**incident) for incident in report["open"]]
+    return "\n".join(lines)

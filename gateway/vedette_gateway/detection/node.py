@@ -1,0 +1,68 @@
+"""The plain checks of one node, which see every reading."""
+
+from collections.abc import Callable, Iterator
+
+import msgspec
+from msgspec import field
+
+from vedette_gateway.detection.anomalies import Episode
+from vedette_gateway.detection.limits import Breach, check_limits
+from vedette_gateway.detection.missing import PERIOD_KEEP, Presence
+from vedette_gateway.detection.stuck import Stuckness
+from vedette_gateway.detection.wifi import DeauthWatch
+from vedette_gateway.incidents.record import Incident, Pattern
+from vedette_gateway.intake.reading import Reading
+from vedette_gateway.settings.schema import Limit
+from vedette_gateway.times import DAY_MS, SECOND_MS
+
+DEFAULT_PERIOD_MS = 30 * SECOND_MS
+STEP_BACK_READINGS = 10  # so many late readings in a row, in order among themselves, mean that the clock was set back
+
+
+class NodeWatch(msgspec.Struct):
+    newest: int | None = None
+    period_ms: float = 0
+    n_late: int = 0
+    newest_late: int = 0
+    breaches: dict[str, Breach] = {}
+    presence: Presence = field(default_factory=Presence)
+    stuck: Stuckness = field(default_factory=Stuckness)
+    deauth: DeauthWatch = field(default_factory=DeauthWatch)
+    episodes: dict[str, Episode] = {}
+    accepted: list[Pattern] = []
+
+    def check(self, reading: Reading, limits: list[tuple[str, Limit]], report: Callable[[Incident], None]) -> int:
+        """Returns the time since the previous reading, or marks the reading as late."""
+        time = reading.time
+        if self.newest is None:
+            span = DAY_MS
+        elif (span := time - self.newest) < 0:
+            self.n_late = self.n_late + 1 if time >= self.newest_late else 1
+            self.newest_late = time
+            if self.n_late < STEP_BACK_READINGS:
+                reading.late = True
+                check_limits(limits, self.breaches, reading, self.newest, report)
+                return 0
+            span = DAY_MS
+        elif self.period_ms:
+            self.period_ms = max(min(span, 2 * self.period_ms), PERIOD_KEEP * self.period_ms, SECOND_MS)
+        else:
+            self.period_ms = min(span, 10 * DEFAULT_PERIOD_MS) if span >= SECOND_MS else 0
+        self.newest, self.n_late = time, 0
+        period_ms = self.period_ms or DEFAULT_PERIOD_MS
+
+        if limits:
+            check_limits(limits, self.breaches, reading, time, report)
+        self.presence.check(reading, span, period_ms, report)
+        self.stuck.check(reading, self.presence.now, report)
+        if self.deauth.excess or self.deauth.incident or reading.values.get("deauth"):
+            self.deauth.check(reading, min(span, int(2 * period_ms)), report)
+        return span
+
+    def plain_incidents(self) -> Iterator[Incident]:
+        yield from (breach.incident for breach in self.breaches.values() if breach.incident)
+        yield from self.presence.incidents.values()
+        yield from filter(None, [self.stuck.incident, self.deauth.incident])
+
+    def open_incidents(self) -> list[Incident]:
+        return [*self.plain_incidents(), *(episode.incident for episode in self.episodes.values() if episode.is_open)]

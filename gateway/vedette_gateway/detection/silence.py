@@ -1,0 +1,38 @@
+"""Nodes that have gone quiet. This alone goes by the gateway's monotonic clock, and not by the readings' time."""
+
+from collections.abc import Iterable
+
+from vedette_gateway.incidents.record import Incident
+from vedette_gateway.store.cards import Card
+from vedette_gateway.times import duration
+
+MISSED_PERIODS = 5
+MIN_PATIENCE_S = 120
+MAX_PATIENCE_S = 6 * 3600
+UNKNOWN_PERIOD_S = 720  # after one reading, wait an hour
+
+
+class Silence:
+    def __init__(self, nodes: Iterable[str], still_open: Iterable[Incident], now_s: float) -> None:
+        # Everyone starts as just heard, since the gateway's own absence says nothing about the nodes.
+        self.heard_at = dict.fromkeys(nodes, now_s)
+        self.incidents = {incident.node: incident for incident in still_open if incident.kind == "silent"}
+
+    def hear(self, nodes: set[str], now_s: float, now_ms: int) -> list[Incident]:
+        self.heard_at.update(dict.fromkeys(nodes, now_s))
+        return [self.incidents.pop(node).closed_at(now_ms) for node in sorted(nodes & self.incidents.keys())]
+
+    def check(self, cards: dict[str, Card], now_s: float, now_ms: int, hint: str = "") -> list[Incident]:
+        changes = []
+        for node, card in cards.items():
+            quiet_s = now_s - self.heard_at.setdefault(node, now_s)
+            if card.retired and node in self.incidents:
+                changes.append(self.incidents.pop(node).closed_at(now_ms))
+            if quiet_s < MIN_PATIENCE_S or card.retired or node in self.incidents:
+                continue
+            if quiet_s >= min(MISSED_PERIODS * (card.period_s or UNKNOWN_PERIOD_S), MAX_PATIENCE_S):
+                usually = f"; usually one every {duration(card.period_s * 1000)}" if card.period_s else ""
+                summary = f"No reading for {duration(quiet_s * 1000)}{usually}{hint}"
+                self.incidents[node] = Incident(node, "silent", now_ms, None, tuple(card.values), summary)
+                changes.append(self.incidents[node])
+        return changes

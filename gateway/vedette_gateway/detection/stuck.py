@@ -1,0 +1,77 @@
+"""A temperature and humidity sensor that repeats one value."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from vedette_gateway.incidents.record import Incident
+from vedette_gateway.intake.reading import Reading
+from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS, duration
+from vedette_models.channels import channel
+
+# Still air does hold one value for hours, so a run must pass both this and the node's own record.
+STUCK_AFTER_MS = {"both": 3 * HOUR_MS, "temperature": 18 * HOUR_MS, "humidity": 36 * HOUR_MS}
+WHOLE_DEGREES_FACTOR = 6  # a sensor with no decimals makes far longer runs
+RECORD_FACTOR = 2
+RECORD_HALF_LIFE_MS = 14 * DAY_MS
+MIN_RECORD_MS = 20 * MINUTE_MS
+SATURATED_HUMIDITY = 99
+
+
+class Stuckness(msgspec.Struct):
+    """Times are on a clock that stands still while the node is away."""
+
+    values: dict[str, float] = {}
+    since: dict[str, int] = {}
+    records: dict[str, tuple[float, int]] = {}  # the longest run of still air, and when it ended
+    has_decimals: bool = False
+    incident: Incident | None = None
+
+    def check(self, reading: Reading, now: int, report: Callable[[Incident], None]) -> None:
+        oldest = now
+        for name in ("temperature", "humidity"):
+            if (value := reading.values.get(name)) is None:
+                continue
+            if value != self.values.get(name) or (name == "humidity" and value >= SATURATED_HUMIDITY):
+                if now - self.since.get(name, now) > MIN_RECORD_MS:
+                    self._end_run(name, abs(value - self.values[name]), now)
+                self.values[name], self.since[name] = value, now
+                self.has_decimals = self.has_decimals or value % 1 != 0
+            elif self.since[name] < oldest:
+                oldest = self.since[name]
+        if self.incident:
+            if not any(now - self.since[name] < STUCK_AFTER_MS["both"] for name in self.incident.channels):
+                return
+            report(self.incident.closed_at(reading.time))
+            self.incident = None
+        if now - oldest >= STUCK_AFTER_MS["both"] and (incident := self._find(reading, now)):
+            self.incident = incident
+            report(incident)
+
+    def _lengths(self, now: int) -> dict[str, int]:
+        lengths = {name: now - since for name, since in self.since.items()}
+        return {"both": min(lengths.values()), **lengths} if len(lengths) == 2 else lengths
+
+    def _record(self, run: str, now: int) -> float:
+        length, ended = self.records.get(run, (0, now))
+        return float(length * 0.5 ** ((now - ended) / RECORD_HALF_LIFE_MS))
+
+    def _end_run(self, name: str, change: float, now: int) -> None:
+        # Still air ends its run with the smallest step, and a stuck sensor with a jump.
+        if change < (0.15 if self.has_decimals else 1.5):
+            for run, length in self._lengths(now).items():
+                if run in (name, "both") and length > self._record(run, now):
+                    self.records[run] = (length, now)
+
+    def _find(self, reading: Reading, now: int) -> Incident | None:
+        for run, length in self._lengths(now).items():
+            names, record = ("temperature", "humidity") if run == "both" else (run,), self._record(run, now)
+            floor = STUCK_AFTER_MS[run] * (1 if self.has_decimals else WHOLE_DEGREES_FACTOR)
+            if length >= max(floor, RECORD_FACTOR * record) and all(name in reading.values for name in names):
+                shown = " and ".join(channel(name).show(self.values[name]) for name in names)
+                summary = (
+                    f"{' and '.join(names).capitalize()} stuck at {shown} for {duration(length)}; "
+                    f"usually unchanged for at most {duration(max(record, MIN_RECORD_MS))}"
+                )
+                return Incident(reading.node, "sensor_fault", reading.time, None, names, summary, subject="stuck")
+        return None

@@ -1,0 +1,1 @@
+"""Messages from any transport become checked readings."""

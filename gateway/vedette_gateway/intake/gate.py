@@ -1,0 +1,119 @@
+"""Decides what becomes of each message: stored, repeated, refused for good, or deferred."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from vedette_gateway.intake import messages
+from vedette_gateway.intake.messages import Bounds, Fields, RefusedError
+from vedette_gateway.intake.reading import NODE_NAME, Reading
+from vedette_gateway.settings.schema import Intake
+
+log = logging.getLogger(__name__)
+
+Reply = Callable[[str, bytes], object]  # sends a topic and payload back the way that a message came
+BACKLOG_READINGS = 10  # an array this long is a node catching up, which should not be kept waiting
+COMPLAIN_EVERY_S = 600
+
+
+class Sender:
+    __slots__ = ("allowance", "allowed_at", "bounds", "name")
+
+    def __init__(self, name: str, allowance: float, now_s: float) -> None:
+        self.name, self.allowance, self.allowed_at = name, allowance, now_s
+        self.bounds: Bounds = {}
+
+
+class Batch:
+    """What has come in and is not committed yet."""
+
+    def __init__(self) -> None:
+        self.readings: list[Reading] = []
+        self.settled: dict[tuple[str, int, Reply], list[int]] = {}  # seqs to confirm after the commit
+        self.counts: Counter[str] = Counter()
+        self.n_messages = 0
+        self.is_urgent = False
+
+
+class Gate:
+    def __init__(self, limits: Intake, is_new: Callable[[str, int | None, int], bool]) -> None:
+        self.limits, self._is_new = limits, is_new
+        self.senders: dict[str, Sender] = {}
+        self.batch = Batch()
+        self.heard: set[str] = set()
+        self.health: dict[str, dict[str, Any]] = {}
+        # Set once for each round of the loop rather than read for each message.
+        self.now_ms, self.now_s, self.clock_is_trusted = 0, 0.0, True
+        self._complained: dict[str, float] = {}
+
+    def know(self, node: str, channels: list[str]) -> None:
+        self.senders[node] = sender = Sender(node, self.limits.burst, self.now_s)
+        sender.bounds = {name: messages.bounds_of(name) for name in channels}
+
+    def take(self, topic: str, payload: bytes, reply: Reply) -> None:
+        self.batch.n_messages += 1
+        prefix, _, rest = topic.partition("/")
+        node, _, leaf = rest.partition("/")
+        try:
+            if prefix != "vedette" or leaf not in ("readings", "health"):
+                raise RefusedError("not a topic of readings or health")
+            if leaf == "readings":
+                self.take_fields(node, messages.unpack(payload), reply)
+            else:
+                report = messages.parse_health(payload)
+                self.health[self._sender(node).name] = report
+        except RefusedError as refusal:
+            self.refuse(node, refusal)
+
+    def take_fields(self, node: str, items: list[Fields | None], reply: Reply) -> None:
+        sender, batch = self.senders.get(node) or self._sender(node), self.batch
+        node = sender.name  # one string for all its readings
+        if sender.allowance < len(items):
+            sender.allowance += (self.now_s - sender.allowed_at) * self.limits.readings_per_second
+            sender.allowance, sender.allowed_at = min(sender.allowance, self.limits.burst), self.now_s
+            if sender.allowance < min(len(items), self.limits.burst):
+                batch.counts["deferred"] += len(items)
+                self._complain(
+                    node, f"is past {self.limits.readings_per_second:g} readings a second; the rest must wait"
+                )
+                return
+        sender.allowance -= len(items)
+        if len(items) >= BACKLOG_READINGS:
+            batch.is_urgent = True
+        self.heard.add(node)
+        for fields in items:
+            try:
+                if fields is None:
+                    raise RefusedError("an array item that is not an object")
+                boot, seq = messages.identify(fields)
+                if boot is not None and seq is not None:
+                    batch.settled.setdefault((node, boot, reply), []).append(seq)
+                reading = messages.to_reading(
+                    node, boot, seq, fields, sender.bounds, self.now_ms, self.clock_is_trusted
+                )
+            except RefusedError as refusal:
+                self.refuse(node, refusal)
+                continue
+            if reading.seq is None or self._is_new(node, boot, reading.seq):
+                batch.readings.append(reading)
+            else:
+                batch.counts["repeated"] += 1
+
+    def refuse(self, node: str, refusal: RefusedError) -> None:
+        self.batch.counts["rejected"] += 1
+        self._complain(node if node in self.senders else "a new node", f"sent something that was dropped: {refusal}")
+
+    def _sender(self, node: str) -> Sender:
+        if node not in self.senders:
+            if not NODE_NAME.fullmatch(node):
+                raise RefusedError(f"{node[:40]!r} is not a node name, which is 1 to 32 of A-Z a-z 0-9 _ -")
+            if len(self.senders) >= self.limits.max_nodes:
+                raise RefusedError(f"there are already {self.limits.max_nodes} nodes (intake.max_nodes)")
+            self.know(node, [])
+        return self.senders[node]
+
+    def _complain(self, node: str, what: str) -> None:
+        if self.now_s >= self._complained.get(node, 0):
+            self._complained[node] = self.now_s + COMPLAIN_EVERY_S
+            log.warning("%s %s", node, what)

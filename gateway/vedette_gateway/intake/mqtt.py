@@ -1,0 +1,171 @@
+"""A connection to a broker, driven by the main loop. Messages are acknowledged only once they are committed."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from vedette_gateway.broker.endpoint import KEEPALIVE_S, Endpoint
+from vedette_gateway.intake.gate import Reply
+
+log = logging.getLogger(__name__)
+
+NODE_TOPICS = ["vedette/+/readings", "vedette/+/health"]
+RECEIVE_MAXIMUM = 20_000  # the broker stalls when this many messages wait for a commit
+SESSION_S = 30 * 86_400
+MAX_PACKET_BYTES = 32 * 2**20  # the broker drops larger ones without telling
+MAX_RETRY_S = 10
+READ_BYTES = 65_536
+
+
+class BufferedClient(Client):
+    """paho makes three reads and a write for each message. Those system calls cost more than storing it."""
+
+    unread, position = b"", 0
+    unsent = bytearray()
+    is_drained = False
+
+    def reset_buffers(self) -> None:
+        self.unread, self.position, self.unsent = b"", 0, bytearray()
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if self.position >= len(self.unread):
+            self.is_drained = True  # stays so if the read raises
+            self.unread, self.position = super()._sock_recv(READ_BYTES), 0
+            self.is_drained = not self.unread
+        start = self.position
+        self.position = start + bufsize
+        return self.unread[start : self.position]
+
+    def _sock_send(self, buf: bytes) -> int:
+        self.unsent += buf
+        return len(buf)
+
+    def _sock_close(self) -> None:
+        self._send_unsent()
+        super()._sock_close()
+
+    def flush(self) -> None:
+        if self.want_write():  # paho holds back what was sent from inside a callback
+            self.loop_write()
+        self._send_unsent()
+
+    def _send_unsent(self) -> None:
+        with suppress(OSError):  # a full socket is tried again, and a broken one shows on the next read
+            while self.unsent:
+                del self.unsent[: super()._sock_send(self.unsent[:READ_BYTES])]
+
+
+class MqttLink:
+    def __init__(
+        self, endpoint: Endpoint, client_id: str, topics: list[str], take: Callable[[str, bytes, Reply], None]
+    ) -> None:
+        self.endpoint, self.topics, self._take = endpoint, topics, take
+        self.is_connected = False
+        self.problem: str | None = "not connected yet"
+        self.on_connected: list[Callable[[], None]] = []
+        self._unacknowledged: list[int] = []
+        self._retry_at_s, self._retry_s = 0.0, 0.05
+        self._reply = self.publish  # one object, so that confirmations group by it
+        self.client = BufferedClient(
+            CallbackAPIVersion.VERSION2, client_id, protocol=MQTTProtocolVersion.MQTTv5, manual_ack=True
+        )
+        endpoint.prepare(self.client)
+        self.client.on_connect, self.client.on_subscribe = self._on_connect, self._on_subscribe
+        self.client.on_disconnect, self.client.on_message = self._on_disconnect, self._on_message
+
+    @property
+    def socket(self) -> Any:
+        return self.client.socket()
+
+    @property
+    def has_unread(self) -> bool:
+        return self.socket is not None and not self.client.is_drained
+
+    def maintain(self) -> None:
+        """Connects when it is time to, and keeps the connection alive."""
+        if self.socket is not None:
+            self.client.loop_misc()
+        elif time.monotonic() >= self._retry_at_s:
+            self._retry_at_s, self._retry_s = time.monotonic() + self._retry_s, min(2 * self._retry_s, MAX_RETRY_S)
+            self._connect()
+        self.client.flush()
+
+    def read(self, has_room: Callable[[], bool]) -> None:
+        client = self.client
+        client.is_drained = False
+        while has_room():
+            for _ in range(20):
+                if client.is_drained or client.loop_read():
+                    return client.flush()
+        return None
+
+    def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> None:
+        if self.is_connected:
+            self.client.publish(topic, payload, qos, retain)
+
+    def acknowledge(self) -> None:
+        """Tells the broker that everything read so far is safe."""
+        for message_id in self._unacknowledged:
+            self.client.ack(message_id, 1)
+        self._unacknowledged.clear()
+        self.client.flush()
+
+    def close(self) -> None:
+        self.client.on_disconnect = None
+        self.client.disconnect()
+
+    def _connect(self) -> None:
+        properties = Properties(PacketTypes.CONNECT)
+        properties.ReceiveMaximum, properties.SessionExpiryInterval = RECEIVE_MAXIMUM, SESSION_S
+        properties.MaximumPacketSize = MAX_PACKET_BYTES
+        self.client.reset_buffers()
+        self._unacknowledged.clear()  # the broker sends them again, and their ids may come to mean others
+        try:
+            host, port = self.endpoint.host, self.endpoint.port
+            self.client.connect(host, port, KEEPALIVE_S, clean_start=False, properties=properties)
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except (OSError, ValueError) as error:
+            self._fail(getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error))
+
+    def _on_connect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        if reason.is_failure:
+            self._fail(f"it refused the login: {reason}")
+        else:
+            # Retained readings are old ones with no time of their own.
+            options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
+            self.client.subscribe([(topic, options) for topic in self.topics])
+
+    def _on_subscribe(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
+        self.is_connected, self.problem, self._retry_s = True, None, 0.2
+        log.info("Connected to the broker at %s", self.endpoint)
+        for topic, reason in zip(self.topics, reasons, strict=False):
+            if reason.is_failure:
+                self._fail(f"it refused the subscription to {topic}")
+        for announce in self.on_connected:
+            announce()
+
+    def _on_disconnect(self, *_: Any) -> None:
+        self.is_connected = False
+        if not (self.problem and self.problem.startswith("it refused")):
+            self._fail("the connection was lost")
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        if message.qos:
+            self._unacknowledged.append(message.mid)
+        self._take(message.topic, message.payload, self._reply)
+
+    def _fail(self, problem: str) -> None:
+        is_starting = self.problem == "not connected yet" and self._retry_s < 1 and "onnection refused" in problem
+        if problem != self.problem and not is_starting:
+            log.warning("The broker at %s: %s", self.endpoint, problem)
+            self.problem = problem

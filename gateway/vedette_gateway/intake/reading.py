@@ -1,0 +1,32 @@
+"""One reading, as every later stage sees it."""
+
+import re
+
+import msgspec
+
+from vedette_models.channels import channel
+
+NODE_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
+CHANNEL_NAME = re.compile(r"(?!(?:time|node|score|ts|boot|seq|age_ms|estimated)$)[A-Za-z][A-Za-z0-9_.-]{0,31}")
+MAX_CHANNELS = 32  # of one node
+
+
+class Reading(msgspec.Struct, gc=False):
+    node: str
+    time: int  # Unix milliseconds
+    values: dict[str, float]
+    impossible: dict[str, float] | None = None  # kept apart as evidence of a failing sensor
+    boot: int | None = None
+    seq: int | None = None  # with no boot, the `ts` that it was sent with
+    estimated: bool = False
+    # Set by detection:
+    late: bool = False
+    score: float | None = None  # of the minute that this reading completed; 1 is the alarm threshold
+
+
+def take_impossible(values: dict[str, float]) -> dict[str, float] | None:
+    """Moves out of `values` what no sensor could have measured."""
+    found = {name: value for name, value in values.items() if not channel(name).low <= value <= channel(name).high}
+    for name in found:
+        del values[name]
+    return found or None

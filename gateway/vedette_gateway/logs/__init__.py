@@ -1,0 +1,1 @@
+"""Sensor logs in files: read as people have them, and written in one form."""

@@ -1,0 +1,16 @@
+"""What a user can say about a log where the file itself leaves it open."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    columns: list[str] = field(default_factory=list)  # a role for each column, or HEADER=ROLE pairs
+    node: str | None = None
+    period_s: float | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    timezone: str = "UTC"
+    decimal: Literal["point", "comma"] | None = None
+    unit: Literal["C", "F"] | None = None
+    missing: list[str] = field(default_factory=list)

@@ -1,0 +1,22 @@
+"""Writes the stored readings as a log."""
+
+import csv
+from typing import TextIO
+
+from vedette_gateway.store import readings
+from vedette_gateway.store.cards import load_cards
+from vedette_gateway.store.database import Database, get_number, newest_id
+from vedette_gateway.times import iso
+from vedette_models.channels import KNOWN
+
+
+def write_log(database: Database, output: TextIO, node: str | None = None) -> None:
+    last_id, checkpoint = newest_id(database, "readings"), get_number(database, "checkpoint")
+    names = {name for own, card in load_cards(database).items() if node in (None, own) for name in card.channels}
+    for _, page in readings.pages(database, 0 if get_number(database, "repairs") else checkpoint, last_id, node):
+        names.update(*(reading.values for reading in page))
+    channels = [name for name in KNOWN if name in names] + sorted(names - KNOWN.keys())
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(["time", "node", *channels])
+    for _, page in readings.pages(database, 0, last_id, node):
+        writer.writerows([iso(one.time), one.node, *map(one.values.get, channels)] for one in page)

@@ -1,0 +1,1 @@
+"""Recorded logs and captures through the gateway's own detection."""

@@ -1,0 +1,11 @@
+"""Runs readings through detection from a fresh state, with no broker and no store."""
+
+from collections.abc import Iterable
+
+from vedette_gateway.detection.detector import Detector
+from vedette_gateway.incidents.record import Incident, settle
+from vedette_gateway.intake.reading import Reading
+
+
+def replay_readings(detector: Detector, batches: Iterable[list[Reading]]) -> list[Incident]:
+    return settle([change for batch in batches for change in detector.process(batch)])

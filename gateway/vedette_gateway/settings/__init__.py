@@ -1,0 +1,1 @@
+"""One TOML file, in which every setting is optional."""

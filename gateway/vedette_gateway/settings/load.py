@@ -1,0 +1,73 @@
+"""Reads the settings file, and names a mistyped setting with its nearest match."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import inspect
+
+from vedette_gateway.settings.schema import Settings
+from vedette_models.channels import KNOWN
+from vedette_models.errors import VedetteError
+
+
+class SettingsError(VedetteError):
+    pass
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from error
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{path}: {_reword(str(error))}") from error
+    for limit in settings.limits:
+        # A limit on a misspelt channel would never fire, and nobody would know.
+        near = difflib.get_close_matches(limit.channel.lower(), KNOWN, 1, 0.8) or ["temperature"] * (
+            limit.channel == "temp"
+        )
+        if near and limit.channel not in KNOWN and not limit.channel.startswith(near[0]):
+            raise SettingsError(f"{path}: a limit names the channel `{limit.channel}`; did you mean `{near[0]}`?")
+    return settings
+
+
+def _reword(message: str) -> str:
+    problem, _, place = message.partition(" - at `$.")
+    place = place.rstrip("`")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        name = ".".join(filter(None, [re.sub(r"\[\d+]", "", place), unknown[1]]))
+        known = list(_names(inspect.type_info(Settings)))
+        elsewhere = [one for one in known if one.rpartition(".")[2] == unknown[1]]
+        nearest = elsewhere or difflib.get_close_matches(name.lower(), known, 1, 0)
+        return f"there is no setting {name!r}; the nearest is `{nearest[0]}`"
+    if "regex" in problem:
+        problem = "expected an http:// or https:// address" if "https?" in problem else "this is not a valid name"
+    if problem.startswith("Invalid enum") and place in CHOICES:
+        problem = f"expected {CHOICES[place]}"
+    return f"`{place}`: {problem}" if place else problem
+
+
+CHOICES = {"sensitivity": '"low", "normal" or "high"', "version": "1; a newer Vedette wrote this file"}
+
+
+def _names(shape: inspect.Type, prefix: str = "") -> Iterator[str]:
+    if isinstance(shape, inspect.StructType):
+        for field in shape.fields:
+            yield prefix + field.name
+            yield from _names(field.type, f"{prefix}{field.name}.")
+    elif isinstance(shape, inspect.ListType):
+        yield from _names(shape.item_type, prefix)
+    elif isinstance(shape, inspect.UnionType):
+        for choice in shape.types:
+            yield from _names(choice, prefix)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise SettingsError(f"{address!r} is not an address; write HOST:PORT, such as 127.0.0.1:8642")
+    return host.strip("[]"), int(port)

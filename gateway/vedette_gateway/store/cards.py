@@ -1,0 +1,32 @@
+"""The latest facts about each node."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from vedette_gateway.store.database import Database
+
+
+class Card(msgspec.Struct):
+    time: int | None = None  # of its newest reading
+    values: dict[str, float] = {}  # the last value of each channel that it has had
+    channels: list[str] = []  # with those that never gave a possible value
+    hours_learned: float = 0
+    learning: bool = True
+    period_s: float | None = None
+    health: dict[str, Any] | None = None
+    retired: bool = False  # removed by the owner, so its silence means nothing
+
+    def state(self, is_silent: bool) -> str:
+        return "removed" if self.retired else "silent" if is_silent else "learning" if self.learning else "watching"
+
+
+def load_cards(database: Database) -> dict[str, Card]:
+    rows = database.execute("SELECT name, card FROM nodes ORDER BY name")
+    return {name: msgspec.json.decode(card, type=Card) for name, card in rows}
+
+
+def save_cards(database: Database, cards: Iterable[tuple[str, Card]]) -> None:
+    rows = [(name, msgspec.json.encode(card).decode()) for name, card in cards]
+    database.executemany("INSERT INTO nodes VALUES (?, ?) ON CONFLICT DO UPDATE SET card = excluded.card", rows)

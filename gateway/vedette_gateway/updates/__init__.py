@@ -1,0 +1,1 @@
+"""Models on a gateway: kept, received, tried and swapped."""

@@ -1,0 +1,110 @@
+"""The bundles on a gateway. One small index says which are in use, so replacing that file is the whole swap."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
+from vedette_models.errors import BundleError, VedetteError
+from vedette_models.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+KINDS: tuple[Kind, ...] = ("sensors", "traffic")
+KEPT_BUNDLES = 3  # of each kind
+KEPT_OUTCOMES = 20
+Model = TypeVar("Model")
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    time: int
+    kind: str
+    bundle: str
+    result: Literal["installed", "shadow", "refused", "rolled back"]
+    reason: str
+    serial: int | None = None  # of a push
+
+
+class Slot(msgspec.Struct):
+    stack: list[str] = []  # ids, the one in use last; with none, the starter is in use
+    shadow: str | None = None
+    serial: int = 0  # of the newest push dealt with, so that a retained one never undoes a rollback
+
+
+class Index(msgspec.Struct):
+    version: Literal[1] = 1
+    slots: dict[Kind, Slot] = msgspec.field(default_factory=lambda: {kind: Slot() for kind in KINDS})
+    outcomes: list[Outcome] = []
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def index(self) -> Index:
+        path = self.folder / "index.json"
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=Index) if path.exists() else Index()
+        except msgspec.DecodeError as error:
+            raise VedetteError(
+                f"{path} is damaged or from a newer Vedette ({error}); delete it to use the starters"
+            ) from error
+
+    def path(self, bundle_id: str) -> Path:
+        return self.folder / f"{bundle_id}.bundle"
+
+    def active(self, kind: Kind, make: Callable[[Bundle], Model]) -> Model:
+        """The newest bundle that still works. A damaged file must not stop the gateway."""
+        for bundle_id in reversed(self.index().slots[kind].stack):
+            if (model := self.load(bundle_id, make)) is not None:
+                return model
+        return make(load_bundle(starter_path(kind)))
+
+    def load(self, bundle_id: str | None, make: Callable[[Bundle], Model]) -> Model | None:
+        try:
+            return make(load_bundle(self.path(bundle_id))) if bundle_id else None
+        except (BundleError, OSError) as error:
+            log.error("The model %s cannot be used: %s", bundle_id, error)
+            return None
+
+    def settle(self, outcome: Outcome, bundle: Bundle | None = None) -> None:
+        """Records what became of a model, and puts `bundle` in use or in shadow."""
+        with self._changing() as index:
+            index.outcomes = [*index.outcomes, outcome][-KEPT_OUTCOMES:]
+            slot = next((slot for kind, slot in index.slots.items() if kind == outcome.kind), Slot())
+            slot.serial = max(slot.serial, outcome.serial or 0)
+            if bundle:
+                bundle.save(self.path(bundle.id))
+                slot.shadow = bundle.id if outcome.result == "shadow" else None
+            if bundle and outcome.result == "installed":
+                slot.stack = [*(one for one in slot.stack if one != bundle.id), bundle.id][-KEPT_BUNDLES:]
+
+    def roll_back(self, kind: Kind, now_ms: int) -> Outcome:
+        """Drops the model in shadow if there is one, and else the one in use."""
+        with self._changing() as index:
+            slot = index.slots[kind]
+            if not slot.shadow and not slot.stack:
+                raise VedetteError(f"the {kind} model is the starter, and there is none before it")
+            dropped, slot.shadow = slot.shadow or slot.stack.pop(), None
+            outcome = Outcome(
+                now_ms, kind, dropped, "rolled back", f"{slot.stack[-1] if slot.stack else 'the starter'} is in use"
+            )
+            index.outcomes = [*index.outcomes, outcome][-KEPT_OUTCOMES:]
+        return outcome
+
+    @contextmanager
+    def _changing(self) -> Iterator[Index]:
+        from filelock import FileLock
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "index.lock"):
+            index = self.index()
+            yield index
+            write_atomically(self.folder / "index.json", msgspec.json.encode(index))
+            in_use = {self.path(one) for slot in index.slots.values() for one in [*slot.stack, slot.shadow] if one}
+            for path in {*self.folder.glob("*.bundle"), *self.folder.glob(".*.draft")} - in_use:
+                path.unlink()
