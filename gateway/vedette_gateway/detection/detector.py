@@ -9,10 +9,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from vedette_gateway.detection import anomalies
+from vedette_gateway.detection.anomalies import Moment
 from vedette_gateway.detection.explain import explain
 from vedette_gateway.detection.node import NodeWatch
-from vedette_gateway.incidents.record import Incident, Pattern
+from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.settings.schema import Limit, Settings
 from vedette_models.arrays import Flags, Floats
@@ -53,7 +53,10 @@ class Detector:
         """Takes over a saved watch, less what belongs to limits and signals that are gone."""
         slot = self.slot(node)
         watch.breaches = {key: watch.breaches[key] for key, _ in self._limits[slot] if key in watch.breaches}
-        watch.episodes = {group: one for group, one in watch.episodes.items() if one.signal in self.layout.names}
+        episodes = watch.anomalies.episodes
+        watch.anomalies.episodes = {
+            group: one for group, one in episodes.items() if one.signal.name in self.layout.names
+        }
         self.watches[slot] = watch
         return slot
 
@@ -118,7 +121,7 @@ class Detector:
 
         # Only nodes with a high score or a recent anomaly need a step-by-step look.
         busy = np.maximum.reduceat(tops, seen.runs.first) >= 1
-        busy |= [bool(self.watches[slot].episodes) for slot in seen.runs.nodes.tolist()]
+        busy |= [bool(self.watches[slot].anomalies.episodes) for slot in seen.runs.nodes.tolist()]
         faulty = None
         if busy.any():
             by_group = np.zeros(scores.shape, bool)
@@ -138,24 +141,11 @@ class Detector:
     def _judge(
         self, seen: Pass, row: int, reading: Reading, scores: Floats, errors: Floats, covered: set[str], faulty: Flags
     ) -> list[Incident]:
-        watch, found = self.watches[seen.steps.nodes[row]], list[Incident]()
-
-        def may_open(pattern: Pattern) -> bool:
-            return channel(pattern.channel).group not in covered and not anomalies.is_accepted(watch.accepted, pattern)
-
+        anomalies, found = self.watches[seen.steps.nodes[row]].anomalies, list[Incident]()
         for column, (group, score) in enumerate(zip(self.layout.groups, scores[row].tolist(), strict=True)):
-            if score >= 1 or group in watch.episodes:
-                faulty[row, column] = anomalies.judge(
-                    self.layout,
-                    watch.episodes,
-                    group,
-                    node=reading.node,
-                    minute=int(seen.steps.minutes[row]),
-                    time_ms=reading.time,
-                    levels=seen.views.levels[row].tolist(),
-                    score=score,
-                    explain=partial(explain, self.layout, self.states, seen, row, column, errors[row]),
-                    may_open=may_open,
-                    report=found.append,
-                )
+            if score >= 1 or group in anomalies.episodes:
+                levels = dict(zip(self.layout.names, seen.views.levels[row].tolist(), strict=True))
+                moment = Moment(reading.node, group, int(seen.steps.minutes[row]), reading.time, levels, score)
+                find = partial(explain, self.layout, self.states, seen, row, column, errors[row])
+                faulty[row, column] = anomalies.judge(moment, find, group in covered, found.append)
         return found

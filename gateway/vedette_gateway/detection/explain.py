@@ -9,19 +9,20 @@ from vedette_gateway.times import MINUTE_MS, duration
 from vedette_models.arrays import Floats
 from vedette_models.channels import channel
 from vedette_models.sensors import trail
-from vedette_models.sensors.layout import DEW_POINT, N_MOVES, N_TRAIL_MINUTES, N_VIEWS, Layout, States
+from vedette_models.sensors.layout import DEW_POINT, N_MOVES, N_TRAIL_MINUTES, N_VIEWS, Layout, Signal, States
 from vedette_models.sensors.scoring import Pass
 
 NAMED_SHARE = 0.15  # of the largest error, for a channel to be named
 
 
 class Finding(NamedTuple):
-    signal: int  # the one that leads the story
+    signal: Signal  # the one that leads the story
     channels: tuple[str, ...]
     trend: Trend
     level: float  # now, or the size of the jitter
     baseline: float  # where the change began
     summary: str
+    is_in_range: bool = False  # only the change is unusual, and not the level
 
 
 def explain(layout: Layout, states: States, seen: Pass, row: int, group: int, errors: Floats) -> Finding:
@@ -44,7 +45,7 @@ def explain(layout: Layout, states: States, seen: Pass, row: int, group: int, er
     if not signal.log_offset and views[N_MOVES - 1] > 0.75 * max(abs(fast), abs(slow), 1):
         size, usual = float(seen.views.moves[row, -1, lead]), float(state["scales"][1, -1, lead])
         summary = f"{about.label} is jittering by about {about.show(size)} a minute; usually under {about.show(usual)}"
-        return Finding(lead, channels, "jitter", size, level, summary)
+        return Finding(signal, channels, "jitter", size, level, summary)
 
     sudden = abs(fast) >= abs(slow)
     strongest = views[N_MOVES] if abs(views[N_MOVES]) > 1.5 * max(abs(fast), abs(slow)) else fast if sudden else slow
@@ -74,4 +75,5 @@ def explain(layout: Layout, states: States, seen: Pass, row: int, group: int, er
         usually = f"usually {' to '.join(bounds)} {about.unit}".rstrip() + (per or " at this hour")
         if low <= level <= high:
             usually += ", and not changing like this"
-    return Finding(lead, channels, "up" if sign > 0 else "down", level, baseline, f"{about.label} {story}; {usually}")
+    summary = f"{about.label} {story}; {usually}"
+    return Finding(signal, channels, "up" if sign > 0 else "down", level, baseline, summary, bool(low <= level <= high))

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec import field
 
-from vedette_gateway.detection.anomalies import Episode
+from vedette_gateway.detection.anomalies import Anomalies
 from vedette_gateway.detection.limits import Breach, check_limits
 from vedette_gateway.detection.missing import PERIOD_KEEP, Presence
 from vedette_gateway.detection.stuck import Stuckness
 from vedette_gateway.detection.wifi import DeauthWatch
-from vedette_gateway.incidents.record import Incident, Pattern
+from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.settings.schema import Limit
 from vedette_gateway.times import DAY_MS, SECOND_MS
@@ -28,8 +28,7 @@ class NodeWatch(msgspec.Struct):
     presence: Presence = field(default_factory=Presence)
     stuck: Stuckness = field(default_factory=Stuckness)
     deauth: DeauthWatch = field(default_factory=DeauthWatch)
-    episodes: dict[str, Episode] = {}
-    accepted: list[Pattern] = []
+    anomalies: Anomalies = field(default_factory=Anomalies)
 
     def check(self, reading: Reading, limits: list[tuple[str, Limit]], report: Callable[[Incident], None]) -> int:
         """Returns the time since the previous reading, or marks the reading as late."""
@@ -65,4 +64,4 @@ class NodeWatch(msgspec.Struct):
         yield from filter(None, [self.stuck.incident, self.deauth.incident])
 
     def open_incidents(self) -> list[Incident]:
-        return [*self.plain_incidents(), *(episode.incident for episode in self.episodes.values() if episode.is_open)]
+        return [*self.plain_incidents(), *(one.incident for one in self.anomalies.episodes.values() if one.is_open)]

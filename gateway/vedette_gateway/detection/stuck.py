@@ -16,6 +16,8 @@ RECORD_FACTOR = 2
 RECORD_HALF_LIFE_MS = 14 * DAY_MS
 MIN_RECORD_MS = 20 * MINUTE_MS
 SATURATED_HUMIDITY = 99
+SMALL_STEP = {"temperature": 0.6, "humidity": 3}
+DOUBTFUL_WEIGHT = 0.45
 
 
 class Stuckness(msgspec.Struct):
@@ -57,17 +59,18 @@ class Stuckness(msgspec.Struct):
         return float(length * 0.5 ** ((now - ended) / RECORD_HALF_LIFE_MS))
 
     def _end_run(self, name: str, change: float, now: int) -> None:
-        # Still air ends its run with the smallest step, and a stuck sensor with a jump.
-        if change < (0.15 if self.has_decimals else 1.5):
-            for run, length in self._lengths(now).items():
-                if run in (name, "both") and length > self._record(run, now):
-                    self.records[run] = (length, now)
+        # A stuck sensor ends its run with a jump. After a small step it may have been still air, so wait longer next time.
+        is_small = change < (SMALL_STEP[name] if self.has_decimals else 1.5)
+        weight = 1 if not self.incident else DOUBTFUL_WEIGHT if is_small else 0
+        for run, length in self._lengths(now).items():
+            if run in (name, "both") and weight * length > self._record(run, now):
+                self.records[run] = (weight * length, now)
 
     def _find(self, reading: Reading, now: int) -> Incident | None:
         for run, length in self._lengths(now).items():
             names, record = ("temperature", "humidity") if run == "both" else (run,), self._record(run, now)
             floor = STUCK_AFTER_MS[run] * (1 if self.has_decimals else WHOLE_DEGREES_FACTOR)
-            if length >= max(floor, RECORD_FACTOR * record) and all(name in reading.values for name in names):
+            if length >= max(floor, RECORD_FACTOR * record) and any(name in reading.values for name in names):
                 shown = " and ".join(channel(name).show(self.values[name]) for name in names)
                 summary = (
                     f"{' and '.join(names).capitalize()} stuck at {shown} for {duration(length)}; "

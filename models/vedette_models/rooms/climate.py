@@ -48,7 +48,8 @@ def building(waves: Waves, people: Doubles, schedule: Doubles, *, wet: bool = Fa
         dew += size(1, 8) * steam
         temperature = temperature + size(0.1, 2) * steam
 
-    lamp = np.clip(people * (waves.daily() > -1.5) + (waves.daily() > rng.uniform(-1, 3)), 0, 1)
+    left_on = waves.daily() + 2 * waves.wander(2 * DAY) > rng.uniform(-3, 6)
+    lamp = np.clip(people * (waves.daily() > -1.5) + left_on, 0, 1)
     lux = size(30, 700) * lamp * np.exp(0.15 * waves.wander(120)) * waves.chance(0.9)
     blinds = np.exp(-size(0.1, 2) * (waves.wander(400) > 0.8))
     lux += size(5e3, 5e4) * sun if glass else windows * size(20, 3000) * (sun + size(1, 10) * patch) * blinds
@@ -103,11 +104,16 @@ def _conditioned(waves: Waves, free: Doubles, schedule: Doubles) -> tuple[Double
     if waves.chance(0.3):  # needed only in some weather
         running = running * (waves.wander(3 * DAY) > rng.uniform(-1, 0.3))
     setpoint = rng.normal(22.5, 2.5) + size(0.1, 2.2) * waves.wander(size(0.3, 4) * DAY, 0.02)
-    if waves.chance(0.25):  # by a vent or radiator, the sensor sees far more than the room does
+    by_a_vent = waves.chance(0.25)
+    if by_a_vent:  # the sensor sees far more than the room does, and sooner
         setpoint += size(2, 10) * np.clip(0.7 + 0.4 * waves.wander(size(0.3, 3) * DAY, 0.01), -0.2, 1.2)
     pull = running * (setpoint - free) * rng.uniform(0.4, 1)
     fast = rng.uniform(0.2, 0.8)
-    temperature = free + fast * lagged(pull, size(3, 40)) + (1 - fast) * lagged(pull, size(40, 300))
+    temperature = (
+        free
+        + fast * lagged(pull, size(1.5, 12) if by_a_vent else size(3, 40))
+        + (1 - fast) * lagged(pull, size(40, 300))
+    )
     period = size(8, 90)
     ripple = size(0.1, 2.5) * (lagged(waves.cycle(period), period * size(0.1, 0.6)) - 0.5)
     eddies = size(0.01, 0.2) * waves.wander(size(1, 5))

@@ -13,11 +13,11 @@ from vedette_models.physics import dew_point
 
 FEATURE_SET = "room-views-1"
 DEW_POINT = "dew point"  # no channel's name holds a space
-MAX_STATE_BYTES = 29_000  # leaves room for the plain checks in a node's 32 KB
+MAX_STATE_BYTES = 29_500  # leaves room for the plain checks in a node's 32 KB
 
 SPANS_MIN = np.array([2.0, 10, 40, 160, 640])  # time constants of the moving averages
 N_MOVES = 6  # five changes over growing spans, and roughness
-N_VIEWS = N_MOVES + 2  # and the level, against this hour's and the whole week's range
+N_VIEWS = N_MOVES + 3  # the level against this hour's and the week's range, and one change against this hour's
 N_CONTEXTS = 5
 N_DAYS = 9  # today, and a week that lags behind it
 N_SLOTS = 12  # of a day
@@ -96,7 +96,7 @@ class Layout:
 
     def new_states(self, n_nodes: int) -> States:
         states = np.zeros(n_nodes, self.dtype)
-        for name in ("ranges", "swings", "usual", "week"):
+        for name in ("ranges", "swings", "slot_swings", "usual", "week"):
             states[name] = np.nan
         states["scales"] = self.floors
         states["minute"] = states["hour"] = -1
@@ -118,6 +118,8 @@ class Layout:
             ("n_days", "i8"),
             ("ranges", "f4", (N_DAYS, N_SLOTS, 2, n)),
             ("swings", "f4", (N_DAYS, 2, N_MOVES, n)),
+            ("slot_swings", "f4", (2, N_SLOTS, 2, n)),  # today, and a fading maximum of the days before
+            ("had_fault", "?", (n,)),
             ("usual", "f4", (24, 2, n)),
             ("week", "f4", (2, n)),
             ("scales", "f4", (2, N_MOVES, n)),

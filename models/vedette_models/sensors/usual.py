@@ -12,6 +12,8 @@ EAGER_DAYS = 4  # so long, a new node learns from each hour at once
 FAULT_GROWTH = 0.15  # during an incident, the usual range and swings may grow by this share a day
 MOVE_FLOORS = np.array([1, 1.5, 2, 2.5, 3, 0.7], np.float32)[:, None]  # in multiples of a signal's floor
 LEVEL_FLOOR = 3
+SLOT_MOVE = 1  # the change that is also measured against what is usual at this time of day
+SLOT_KEEP = 0.93  # a day
 
 # An hour's range is that of its own two-hour slot and the nearer neighbour, so that a schedule may shift by an hour.
 _OWN_SLOT = np.arange(24) // 2
@@ -24,16 +26,30 @@ def start_hour(layout: Layout, states: States, runs: Runs, minutes: Ints) -> Non
     if (hours == before).all():
         return
     states["hour"][runs.nodes] = hours
-    turned = runs.nodes[hours // 24 != before // 24]
-    for name in ("ranges", "swings"):
-        days = np.roll(states[name][turned], 1, axis=1)
-        days[:, 0] = np.nan
-        states[name][turned] = days
-    states["n_days"][turned] += 1
+    if len(turned := runs.nodes[hours // 24 != before // 24]):
+        _turn_day(states, turned)
     eager = states["n_days"][runs.nodes] <= EAGER_DAYS
     due = np.where(eager, hours != before, hours // 12 != before // 12)
     if due.any():
         _calibrate(layout, states, runs.nodes[due], hours[due])
+
+
+def _turn_day(states: States, nodes: Ints) -> None:
+    # A fault begins before it is noticed, so a day with one may add little to the usual swings. A new node has seen
+    # too little to doubt a swing: it may only be the first Monday morning.
+    doubted = states["had_fault"][nodes] & (states["n_days"][nodes] > EAGER_DAYS + 1)[:, None]
+    largest = np.where(doubted[:, None, None], (1 + FAULT_GROWTH) * states["scales"][nodes], np.inf)
+    states["swings"][nodes, 0] = np.minimum(states["swings"][nodes, 0], largest)
+    today, earlier = states["slot_swings"][nodes, 0], states["slot_swings"][nodes, 1]
+    today = np.minimum(today, largest[:, None, :, SLOT_MOVE] / 2)
+    states["slot_swings"][nodes, 1] = np.where(np.isnan(today), earlier, np.fmax(today, SLOT_KEEP * earlier))
+    states["slot_swings"][nodes, 0] = np.nan
+    for name in ("ranges", "swings"):
+        days = np.roll(states[name][nodes], 1, axis=1)
+        days[:, 0] = np.nan
+        states[name][nodes] = days
+    states["had_fault"][nodes] = False
+    states["n_days"][nodes] += 1
 
 
 def _calibrate(layout: Layout, states: States, nodes: Ints, hours: Ints) -> None:
@@ -72,10 +88,18 @@ def normalise(layout: Layout, states: States, runs: Runs, views: Views) -> Float
 
     scales = states["scales"][nodes][of_row]
     table[:, :N_MOVES] = views.moves / np.where(views.moves < 0, scales[:, 0], scales[:, 1])
-    bounds = np.stack([states["usual"][nodes, states["hour"][nodes] % 24], states["week"][nodes]], axis=1)
+    hours = states["hour"][nodes] % 24
+    slots, all_day = states["slot_swings"][:, 1], states["scales"][nodes, :, SLOT_MOVE]
+    now = np.fmax(slots[nodes, _OWN_SLOT[hours]], slots[nodes, _NEAR_SLOT[hours]])
+    now = np.where(
+        np.isnan(now), all_day, np.hypot(now, np.maximum(all_day / 6, MOVE_FLOORS[SLOT_MOVE] * layout.floors))
+    )[of_row]
+    move = views.moves[:, SLOT_MOVE]
+    table[:, N_VIEWS - 1] = move / np.where(move < 0, now[:, 0], now[:, 1])
+    bounds = np.stack([states["usual"][nodes, hours], states["week"][nodes]], axis=1)
     middle = (bounds[:, :, 1] - bounds[:, :, 0]) / 2
     reach = (bounds[:, :, 1] + bounds[:, :, 0]) / 2 + LEVEL_FLOOR * layout.floors
-    table[:, N_MOVES:N_VIEWS] = (views.levels[:, None] - middle[of_row]) / reach[of_row]
+    table[:, N_MOVES : N_MOVES + 2] = (views.levels[:, None] - middle[of_row]) / reach[of_row]
     table[:, :N_VIEWS] = np.arcsinh(table[:, :N_VIEWS]).clip(-5, 5)
 
     table[:, N_VIEWS] = 1
@@ -97,9 +121,13 @@ def learn(layout: Layout, states: States, runs: Runs, views: Views, faulty: Flag
         # A fault teaches little, but something, so that a lasting change is accepted in the end.
         usual = states["usual"][nodes, hours]
         widest = usual + FAULT_GROWTH * (usual.sum(axis=1, keepdims=True) + 2 * LEVEL_FLOOR * layout.floors)
-        ends = np.where(faulty[:, None], np.minimum(ends, widest[runs.run_of_row]), ends)
-        largest = (1 + FAULT_GROWTH) * states["scales"][nodes]
-        swings = np.where(faulty[:, None, None], np.minimum(swings, largest[runs.run_of_row]), swings)
-    today = states["ranges"][:, 0]
-    today[nodes, _OWN_SLOT[hours]] = np.fmax(today[nodes, _OWN_SLOT[hours]], np.fmax.reduceat(ends, runs.first))
-    states["swings"][nodes, 0] = np.fmax(states["swings"][nodes, 0], np.fmax.reduceat(swings.clip(0), runs.first))
+        beyond = np.nan_to_num(ends - widest[runs.run_of_row]).clip(0) * faulty[:, None]
+        ends += beyond[:, ::-1] - beyond  # moves the level back to the nearer end
+        states["had_fault"][nodes] |= np.logical_or.reduceat(faulty, runs.first)
+    slots, swings = _OWN_SLOT[hours], np.fmax.reduceat(swings, runs.first).clip(0)
+    for today, place, found in (
+        (states["ranges"][:, 0], (nodes, slots), np.fmax.reduceat(ends, runs.first)),
+        (states["slot_swings"][:, 0], (nodes, slots), swings[:, :, SLOT_MOVE]),
+        (states["swings"][:, 0], nodes, swings),
+    ):
+        today[place] = np.fmax(today[place], found)
