@@ -1,0 +1,1 @@
+"""Where readings wait until the gateway confirms them."""

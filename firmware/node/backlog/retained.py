@@ -1,0 +1,40 @@
+"""RTC memory, which outlives every reset but a loss of power, and does not wear."""
+
+import time
+from binascii import crc32
+
+import machine
+
+from backlog.record import find, pack, unpack
+
+_LONGEST_RESET_MS = 3_600_000
+
+
+class Retained:
+    """Holds the clock and the reading in hand, so that a watchdog reset costs neither."""
+
+    def __init__(self, node: str) -> None:
+        self._rtc = machine.RTC()
+        self._owner = crc32(node.encode())  # a board that is flashed under a new name inherits nothing
+
+    def save(self, era: int, at: int, offset: int, frame: bytes) -> None:
+        self._rtc.memory(pack((self._owner, _rtc_ms(), era, at, offset)) + frame)
+
+    def load(self) -> tuple[tuple[int, int, int] | None, bytes | None]:
+        """The clock as (era, time now, offset) if it ran on through the reset, and the last reading."""
+        data = bytes(self._rtc.memory())
+        header = find(data)
+        if header is None or header[0] != 0:
+            return None, None
+        owner, saved_ms, era, at, offset = unpack(data[: header[1]])
+        if owner != self._owner:
+            return None, None
+        reading = find(data, header[1])
+        elapsed_ms = _rtc_ms() - saved_ms
+        ran_on = machine.reset_cause() != machine.PWRON_RESET and 0 <= elapsed_ms < _LONGEST_RESET_MS
+        return (era, at + elapsed_ms, offset) if ran_on else None, reading and data[reading[0] : reading[1]]
+
+
+def _rtc_ms() -> int:
+    # Only differences are used, so the port's epoch does not matter, and the RTC is never set.
+    return time.time_ns() // 1_000_000

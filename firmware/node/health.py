@@ -1,0 +1,60 @@
+"""What a node says about itself."""
+
+import gc
+import json
+import time
+
+import machine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from backlog.outbox import Outbox
+    from links.uplink import Uplink
+    from sensors.sampler import Sampler
+    from shapes import Settings
+
+_INTERVAL_MS = 300_000
+_RESET_CAUSES = {
+    machine.PWRON_RESET: "power",
+    machine.HARD_RESET: "restart",
+    machine.WDT_RESET: "watchdog",
+    machine.SOFT_RESET: "soft",
+}
+
+
+class Health:
+    def __init__(self, settings: "Settings", sampler: "Sampler", outbox: "Outbox", uplink: "Uplink") -> None:
+        self._settings = settings
+        self._sampler = sampler
+        self._outbox = outbox
+        self._uplink = uplink
+        self._sent_at = time.ticks_ms()
+        self._sent_facts: object = None
+
+    def take_due(self) -> bool:
+        """True every few minutes, and when a sensor changes state or the backlog is cleared."""
+        facts = (dict(self._sampler.states), self._outbox.queued() == 0)
+        if facts == self._sent_facts and 0 <= time.ticks_diff(time.ticks_ms(), self._sent_at) < _INTERVAL_MS:
+            return False
+        self._sent_at, self._sent_facts = time.ticks_ms(), facts
+        return True
+
+    def report(self) -> bytes:
+        gc.collect()
+        return json.dumps(
+            {
+                "version": self._settings["version"],
+                "period_s": self._settings["period_s"],
+                "rssi": self._uplink.link.rssi(),
+                "free_heap": gc.mem_free(),
+                "reset_cause": _RESET_CAUSES.get(machine.reset_cause(), "other"),
+                "link": self._uplink.state,
+                "taken": self._outbox.taken,
+                "confirmed": self._outbox.confirmed,
+                "queued": self._outbox.queued(),
+                "dropped": self._outbox.spool.dropped,
+                "sniffer": self._sampler.states.get("sniffer", "no sniffer"),
+                "sensors": self._sampler.states,
+                "sensor_errors": self._sampler.errors,
+            }
+        ).encode()

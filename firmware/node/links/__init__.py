@@ -1,0 +1,1 @@
+"""How readings leave: over Wi-Fi to a broker, or over the serial console."""

@@ -1,0 +1,131 @@
+"""The way to the gateway over Wi-Fi: verified TLS to its broker."""
+
+import asyncio
+import errno
+import gc
+import json
+import select
+import socket
+import ssl
+
+from links.mqtt import Mqtt, Refused, within
+from links.wifi import Radio, discover, resolve
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from shapes import Settings, Wifi
+
+_CONNECT_MS = 5000
+_IPPROTO_TCP, _TCP_NODELAY = 6, 1
+
+
+class BrokerLink:
+    batch_limit = 25  # what the heap holds with ease
+
+    def __init__(self, settings: "Settings", wifi: "Wifi", topics: str) -> None:
+        self._settings = settings
+        self._topics = topics
+        self._radio = Radio(wifi)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._tls.verify_mode = ssl.CERT_REQUIRED  # MicroPython's default verifies nothing
+        with open("ca.der", "rb") as file:
+            self._tls.load_verify_locations(cadata=file.read())
+        self._sockets: list[Any] = []
+        self._last_address: Any = None
+        self._problem = ""
+        self._mqtt: Mqtt
+
+    async def open(self) -> None:
+        try:
+            await self._radio.join()
+        except OSError as error:
+            self._radio.note_outcome(False)
+            raise OSError(f"Wi-Fi: {error}")
+        gateway = self._settings["gateway"]
+        self._problem = f"nothing answers on port {gateway['port']} at {', '.join(gateway['hosts'])}"
+        reached = await self._find(gateway["hosts"], gateway["port"])
+        self._radio.note_outcome(reached)
+        if not reached:
+            raise OSError("broker: " + self._problem)
+
+    async def send(self, kind: str, pieces: list[bytes]) -> None:
+        await self._mqtt.publish(self._topics + "/" + kind, pieces)
+
+    async def receive(self) -> object:
+        try:
+            return json.loads(await self._mqtt.receive())
+        except ValueError:
+            return None
+
+    async def ping(self) -> None:
+        await self._mqtt.ping()
+
+    def close(self) -> None:
+        while self._sockets:
+            self._sockets.pop().close()
+
+    def rssi(self) -> int | None:
+        return self._radio.rssi()
+
+    async def _find(self, hosts: list[str], port: int) -> bool:
+        if self._last_address and await self._try(self._last_address):
+            return True
+        for host in hosts:
+            await asyncio.sleep_ms(0)  # each lookup blocks; let the watchdog be fed in between
+            try:
+                address = resolve(host, port)
+            except OSError:
+                continue
+            if address != self._last_address and await self._try(address):
+                return True
+        for address in await discover(port):
+            if await self._try(address):
+                return True
+        return False
+
+    async def _try(self, address: "Any") -> bool:
+        try:
+            await self._log_in(await within(_CONNECT_MS, self._dial(address)))
+        except Refused as error:
+            self._problem = str(error)
+        except ValueError:
+            self._problem = "its certificate is not from this node's gateway"
+        except OSError:
+            pass  # try the next address
+        else:
+            self._last_address = address
+            return True
+        self.close()
+        return False
+
+    async def _dial(self, address: "Any") -> socket.socket:
+        # Not `asyncio.open_connection`, which leaks its socket when the deadline cancels it.
+        tcp = socket.socket(socket.AF_INET, socket.SOCK_STREAM)
+        self._sockets.append(tcp)
+        tcp.setblocking(False)
+        tcp.setsockopt(_IPPROTO_TCP, _TCP_NODELAY, 1)  # or each batch would wait for a delayed ACK
+        try:
+            tcp.connect(address)
+        except OSError as error:
+            if error.errno != errno.EINPROGRESS:
+                raise
+        poller = select.poll()
+        poller.register(tcp, select.POLLOUT)
+        while not (events := poller.poll(0)):
+            await asyncio.sleep_ms(50)
+        if events[0][1] != select.POLLOUT:
+            raise OSError(errno.ECONNREFUSED)
+        return tcp
+
+    async def _log_in(self, tcp: socket.socket) -> None:
+        gateway = self._settings["gateway"]
+        gc.collect()
+        secure = self._tls.wrap_socket(tcp, server_hostname=gateway["server_name"], do_handshake_on_connect=False)
+        self._sockets.append(secure)
+        secure.setblocking(False)
+        self._mqtt = Mqtt(asyncio.StreamReader(secure))
+        # A reading goes out every period, so no pings are needed to stay connected.
+        await self._mqtt.connect(self._settings["node"], gateway["password"], self._settings["period_s"] + 60)
+        await self._mqtt.subscribe(self._topics + "/ack")

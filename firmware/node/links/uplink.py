@@ -1,0 +1,71 @@
+"""Sends the outbox over a link, one batch at a time. Every fault of the link ends in the same reconnection."""
+
+import asyncio
+import random
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from backlog.outbox import Batch, Outbox
+    from health import Health
+    from shapes import Link
+
+_ACK_MS = 10_000
+_FIRST_RETRY_MS, _LAST_RETRY_MS = 1000, 12_000
+_UNIX_MS_2020, _UNIX_MS_2100 = 1_577_836_800_000, 4_102_444_800_000
+
+
+class Uplink:
+    def __init__(self, link: "Link", outbox: "Outbox") -> None:
+        self.link = link
+        self.health: Health | None = None
+        self.state = "starting"
+        self._outbox = outbox
+        self._retry_ms = _FIRST_RETRY_MS
+
+    async def run(self) -> None:
+        while True:
+            began = time.ticks_ms()
+            try:
+                await self.link.open()
+                self.state = "connected"
+                while True:
+                    await self._send_batch()
+                    began = time.ticks_ms()
+            except OSError as error:
+                self.state = str(error)
+            finally:
+                self.link.close()
+            # The jitter spreads the handshakes of a whole site after an outage.
+            pause_ms = self._retry_ms + random.randrange(self._retry_ms // 2)
+            await asyncio.sleep_ms(pause_ms - max(0, time.ticks_diff(time.ticks_ms(), began)))
+            self._retry_ms = min(2 * self._retry_ms, _LAST_RETRY_MS)
+
+    async def _send_batch(self) -> None:
+        # Until the gateway has answered, one reading will do: the answer also sets the clock for the rest.
+        answering = self.state == "ok"
+        batch, pieces = await self._outbox.next_batch(self.link.batch_limit if answering else 1)
+        await self.link.send("readings", pieces)
+        pieces.clear()
+        try:
+            await asyncio.wait_for_ms(self._confirmation(batch), _ACK_MS)
+        except asyncio.TimeoutError:
+            await self.link.ping()
+            self.state = "gateway: readings are sent but not confirmed"
+            return
+        self.state, self._retry_ms = "ok", _FIRST_RETRY_MS
+        if self.health and (self.health.take_due() or not answering):
+            await self.link.send("health", [self.health.report()])
+
+    async def _confirmation(self, batch: "Batch") -> None:
+        while batch.waiting:
+            ack: Any = await self.link.receive()
+            try:
+                if ack["boot"] == batch.boot:
+                    now = ack.get("now")
+                    plausible = isinstance(now, int) and _UNIX_MS_2020 < now < _UNIX_MS_2100
+                    self._outbox.confirm(batch, list(ack["seqs"]), now if plausible else None)
+            except (KeyError, TypeError):
+                pass  # not a confirmation

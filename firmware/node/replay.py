@@ -1,0 +1,75 @@
+"""Takes a recorded log from the console in place of the sensors, through a queue and topics of its own.
+
+The real sensors and their queue go on meanwhile. No gateway accepts a topic outside `vedette/`, so a
+replay that is cut short cannot end up in a site's history.
+"""
+
+import asyncio
+
+from backlog.outbox import Outbox
+from backlog.spool import erase
+from links.console import Console, ConsoleLink
+from links.uplink import Uplink
+from sensors.sampler import Sampler
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from shapes import Value
+
+_DIRECTORY = "replay-queue"
+_SILENCE_MS = 60_000
+
+
+class Replay:
+    """Each command is `[session, step, ...]`, and is answered with its first two items, also when repeated.
+
+    Step 0 carries the channel names. Later steps carry a time and values; one with neither ends the session.
+    """
+
+    name = "log"
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._arrived = asyncio.Event()
+        self._command: Any = None
+        self._values: list[Value] = []
+        console.handlers["replay/command"] = self._accept
+
+    async def read(self) -> "list[Value]":
+        return self._values
+
+    async def run(self) -> None:
+        while True:
+            erase(_DIRECTORY)
+            await self._arrived.wait()
+            try:
+                await self._session()
+            except (asyncio.TimeoutError, OSError, ValueError, TypeError, IndexError):
+                self._arrived.clear()  # the host notices that no answer comes
+
+    def _accept(self, command: object) -> None:
+        self._command = command
+        self._arrived.set()
+
+    async def _session(self) -> None:
+        session, done, names = self._command
+        if done != 0:
+            raise ValueError("no session")
+        outbox = Outbox(_DIRECTORY, [str(name) for name in names], None)
+        sampler = Sampler([self], outbox)
+        sending = asyncio.create_task(Uplink(ConsoleLink(self._console, "replay"), outbox).run())
+        try:
+            while True:
+                self._arrived.clear()
+                self._console.send("replay/done", f"[{int(session)},{done}]".encode())
+                await asyncio.wait_for_ms(self._arrived.wait(), _SILENCE_MS)
+                if self._command[0] != session or len(self._command) == 2:
+                    return
+                if self._command[1] == done + 1:
+                    _, done, ts, values = self._command
+                    self._values = [(range(len(names))[c], int(digits), int(point)) for c, digits, point in values]
+                    await sampler.sample(int(ts))
+        finally:
+            sending.cancel()

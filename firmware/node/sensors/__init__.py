@@ -1,0 +1,1 @@
+"""Where readings come from: one driver a sensor, and the sampler that asks them."""

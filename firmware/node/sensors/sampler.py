@@ -1,0 +1,44 @@
+"""Asks every sensor once a period. One that fails is left out, and the others go on."""
+
+import asyncio
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from backlog.outbox import Outbox
+    from shapes import Sensor, Value
+
+
+class Sampler:
+    def __init__(self, sensors: "list[Sensor]", outbox: "Outbox") -> None:
+        self._sensors = sensors
+        self._outbox = outbox
+        self._sampled_at = time.ticks_ms()
+        self.states = {sensor.name: "not read yet" for sensor in sensors}
+        self.errors = {sensor.name: 0 for sensor in sensors}
+
+    def idle_ms(self) -> int:
+        return time.ticks_diff(time.ticks_ms(), self._sampled_at)
+
+    async def run(self, period_ms: int) -> None:
+        due = time.ticks_ms()
+        while True:
+            await self.sample()
+            due = time.ticks_add(due, period_ms)
+            wait_ms = time.ticks_diff(due, time.ticks_ms())
+            if wait_ms < 0:
+                due = time.ticks_ms()  # no burst of readings after a delay
+            await asyncio.sleep_ms(wait_ms)
+
+    async def sample(self, recorded_ts: int = 0) -> None:
+        """Take one reading: now, or as of `recorded_ts` when the sensor is a log."""
+        values: list[Value] = []
+        for sensor in self._sensors:
+            try:
+                values += await sensor.read()
+                self.states[sensor.name] = "ok"
+            except (OSError, ValueError) as error:
+                self.states[sensor.name] = str(error) if isinstance(error, ValueError) else "no answer"
+                self.errors[sensor.name] += 1
+        self._sampled_at = time.ticks_ms()
+        self._outbox.add(values, recorded_ts)

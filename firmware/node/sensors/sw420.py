@@ -1,0 +1,59 @@
+"""SW-420: vibration. The switch can rest at either level, so only edges mean anything."""
+
+import time
+
+import machine
+from machine import Pin
+
+from backlog.record import VIBRATION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from shapes import Value
+
+_FILTER_NS = 10_000
+_MAX_INTERRUPTS = 10_000  # a period; a chattering contact must not starve everything else
+_PROBES = 8
+
+
+class Sw420:
+    name = "sw420"
+
+    def __init__(self, pin: int) -> None:
+        self._pin = Pin(pin, Pin.IN, Pin.PULL_DOWN)
+        self._edges = 0
+        self._counter = None
+        if hasattr(machine, "Counter"):  # MicroPython 1.26 and later, on chips with a pulse counter
+            both = machine.Counter.RISING | machine.Counter.FALLING
+            self._counter = machine.Counter(0, self._pin, edge=both, filter_ns=_FILTER_NS)
+        self._take()
+
+    async def read(self) -> "list[Value]":
+        edges = self._take()
+        if self._floats():
+            time.sleep_ms(1)
+            self._take()  # the probe's own edges
+            raise ValueError("not connected")
+        return [(VIBRATION, edges, 0)]
+
+    def _take(self) -> int:
+        if self._counter:
+            return self._counter.value(0)
+        edges = self._edges
+        self._edges -= edges
+        self._pin.irq(self._on_edge, Pin.IRQ_RISING | Pin.IRQ_FALLING)
+        return edges
+
+    def _on_edge(self, pin: Pin) -> None:
+        self._edges += 1
+        if self._edges >= _MAX_INTERRUPTS:
+            pin.irq(None)
+
+    def _floats(self) -> bool:
+        """A connected module overrides the chip's weak pulls; a loose wire follows them."""
+        return all(self._level(Pin.PULL_UP) - self._level(Pin.PULL_DOWN) == 1 for _ in range(_PROBES))
+
+    def _level(self, pull: int) -> int:
+        self._pin.init(pull=pull)
+        time.sleep_us(100)
+        return self._pin.value()

@@ -1,0 +1,143 @@
+"""Runs one simulated board as a MicroPython process: its power, its resets and its USB cable."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import threading
+import tty
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from vedette_firmware.programs import find_program
+from vedette_firmware.simulator.world import World
+
+HEAP_BYTES = 96 * 1024
+_SIMULATION_BYTES = 48 * 1024
+_CHIP = Path(__file__).parent / "chip"
+_PWRON_RESET, _HARD_RESET, _WDT_RESET = 1, 2, 3
+_TRANSCRIPT_BYTES = 65_536
+_POLL_S = 0.1
+
+
+class SimulatedBoard:
+    """A board whose flash, RTC memory and surroundings are files in `directory`.
+
+    `flash` is a littlefs image, or files by name for a plain folder, which is many times faster.
+    Sources that the board must compile need more heap than bytecode does.
+    """
+
+    def __init__(self, directory: Path, flash: bytes | dict[str, bytes], world: World | None = None) -> None:
+        self.directory = directory.resolve()
+        self.port = str(self.directory / "tty")
+        self.world = world or World()
+        self.transcript = b""
+        self._heap_bytes = HEAP_BYTES * (2 if isinstance(flash, dict) and "app.py" in flash else 1)
+        self._micropython = find_program("micropython")
+        self._lock = threading.RLock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cable: tuple[int, int] | None = None
+        self._closed = False
+        self._pump = threading.Thread(target=self._run, name=f"board {directory.name}", daemon=True)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        if isinstance(flash, bytes):
+            (self.directory / "flash.bin").write_bytes(flash)
+        else:
+            for name, content in flash.items():
+                (self.directory / "files" / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.directory / "files" / name).write_bytes(content)
+        self.change()
+
+    def __enter__(self) -> Self:
+        self._uart = _terminal()
+        self.plug()
+        self.power_on()
+        self._pump.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.power_off()
+        self._closed = True
+        self._pump.join()
+        self.unplug()
+        for end in self._uart:
+            os.close(end)
+
+    def change(self, **facts: Any) -> None:
+        """Change some of the `World`."""
+        self.world = msgspec.structs.replace(self.world, **facts)
+        (self.directory / "world.new").write_bytes(msgspec.json.encode(self.world))
+        (self.directory / "world.new").replace(self.directory / "world.json")
+
+    def power_on(self) -> None:
+        with self._lock:
+            if self._process is None:
+                self._start(_PWRON_RESET)
+
+    def power_off(self) -> None:
+        with self._lock:
+            if self._process:
+                self._process.kill()
+                self._process.wait()
+                self._process = None
+
+    def reset(self) -> None:
+        """A watchdog reset, in the midst of whatever the node is waiting for."""
+        (self.directory / "reset").touch()
+
+    def plug(self) -> None:
+        with self._lock:
+            self._cable = _terminal()
+            Path(self.port).unlink(missing_ok=True)
+            Path(self.port).symlink_to(os.ttyname(self._cable[1]))
+
+    def unplug(self) -> None:
+        """Pull the data cable; the power stays."""
+        with self._lock:
+            Path(self.port).unlink(missing_ok=True)
+            for end in self._cable or ():
+                os.close(end)
+            self._cable = None
+
+    def _start(self, cause: int) -> None:
+        # -i: like a board, it falls into the REPL when the application ends.
+        command = [self._micropython, "-X", f"heapsize={self._heap_bytes + _SIMULATION_BYTES}", "-i"]
+        self._process = subprocess.Popen(
+            list(map(str, [*command, _CHIP / "power_on.py", self.directory, cause, self._heap_bytes])),
+            stdin=self._uart[1],
+            stdout=self._uart[1],
+            stderr=self._uart[1],
+            env={"MICROPYPATH": ".frozen"},
+            start_new_session=True,
+        )
+
+    def _run(self) -> None:
+        while not self._closed:
+            ends = [self._uart[0], *(self._cable or ())[:1]]
+            with contextlib.suppress(OSError):  # unplugged just now
+                select.select(ends, [], [], _POLL_S)
+            with self._lock:
+                self._carry()
+                if self._process and (status := self._process.poll()) is not None:
+                    self._start(_WDT_RESET if status == -signal.SIGALRM else _HARD_RESET)
+
+    def _carry(self) -> None:
+        """Like a UART, drop what nobody takes."""
+        with contextlib.suppress(OSError):
+            output = os.read(self._uart[0], 4096)
+            self.transcript = (self.transcript + output)[-_TRANSCRIPT_BYTES:]
+            if self._cable:
+                os.write(self._cable[0], output)
+        with contextlib.suppress(OSError):
+            if self._cable:
+                os.write(self._uart[0], os.read(self._cable[0], 4096))
+
+
+def _terminal() -> tuple[int, int]:
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    os.set_blocking(ours, False)
+    return ours, theirs

@@ -1,0 +1,38 @@
+"""Turns MicroPython's unix port into an ESP32, as far as the node can tell, and runs main.py.
+
+Arguments: the board's folder, the reset cause, and the bytes of heap that the node may use.
+"""
+
+import asyncio  # noqa: F401  (a board needs it too, so it counts towards the node's heap)
+import gc
+import sys
+
+
+def simulate() -> None:
+    import sim_flash
+    import sim_machine
+    import sim_network
+    import sim_time
+    from sim_world import world
+
+    sim_time.install()
+    sim_flash.mount()
+    sys.modules["machine"] = sim_machine
+    sys.modules["network"] = sim_network
+    sys.modules["socket"] = sim_network.Sockets()
+    if world()["sniffer_core"]:
+        sys.modules["vedette_sniffer"] = __import__("sim_sniffer")
+
+
+gc.collect()
+allowed = int(sys.argv[3]) - gc.mem_alloc()
+simulate()
+gc.collect()
+# What the simulation has left of the heap beyond the node's share is taken away.
+ballast: list[bytes] = []
+while gc.mem_free() > allowed:
+    ballast.append(bytes(1000))
+    gc.collect()
+print("ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\r")
+sys.path[:] = ["", ".frozen"]
+__import__("main")

@@ -1,0 +1,132 @@
+"""An ESP32's `machine`, with the sensors wired as hardware/ shows."""
+
+import errno
+import os
+
+import ffi
+
+import sim_time
+from sim_sensors import Bh1750, Dht22, room
+from sim_world import FOLDER, RESET_CAUSE, exists, world
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+PWRON_RESET, HARD_RESET, WDT_RESET, DEEPSLEEP_RESET, SOFT_RESET = range(1, 6)
+_DHT22_PIN, _SDA_PIN, _SCL_PIN, _SW420_PIN = 4, 21, 22, 27
+_SIGALRM = 14
+
+_libc = ffi.open(None)
+_alarm = _libc.func("I", "alarm", "I")
+_exit = _libc.func("v", "_exit", "i")
+_raise = _libc.func("i", "raise", "i")
+_parent = _libc.func("i", "getppid", "")
+_dht22, _bh1750 = Dht22(), Bh1750()
+_interrupting: "list[Pin]" = []
+
+
+def reset_cause() -> int:
+    return RESET_CAUSE
+
+
+def reset() -> None:
+    sim_time.timeline.save()
+    _exit(0)
+
+
+def dht_readinto(pin: "Pin", buffer: bytearray) -> None:
+    if pin.number != _DHT22_PIN:
+        raise OSError(errno.ETIMEDOUT)
+    buffer[:] = _dht22.transfer()
+    for waiting in _interrupting:
+        waiting.run_handlers()
+
+
+class Pin:
+    IN, PULL_DOWN, PULL_UP, IRQ_RISING, IRQ_FALLING = 1, 1, 2, 1, 2
+
+    def __init__(self, number: int, mode: int = IN, pull: int | None = None) -> None:
+        self.number = number
+        self._pull = pull
+        self._handler: Callable[[Pin], None] | None = None
+
+    def init(self, pull: int) -> None:
+        self._pull = pull
+
+    def value(self) -> int:
+        state = world()["sw420"] if self.number == _SW420_PIN else "absent"
+        return int(self._pull == Pin.PULL_UP if state == "absent" else state == "rests_high")
+
+    def irq(self, handler: "Callable[[Pin], None] | None", trigger: int = 0) -> None:
+        self._handler = handler
+        _interrupting[:] = [self]
+
+    def take_edges(self) -> int:
+        return room.take_edges() if self.number == _SW420_PIN else 0
+
+    def run_handlers(self) -> None:
+        for _ in range(self.take_edges()):
+            if self._handler is None:
+                break
+            self._handler(self)
+
+
+class _Counter:
+    RISING, FALLING = 1, 2
+
+    def __init__(self, unit: int, pin: Pin, edge: int, filter_ns: int) -> None:
+        self._pin = pin
+        self._share = 1 if edge == self.RISING | self.FALLING else 2
+
+    def value(self, restart_at: int) -> int:
+        return self._pin.take_edges() // self._share
+
+
+if world()["pulse_counter"]:
+    Counter = _Counter
+
+
+class SoftI2C:
+    def __init__(self, scl: Pin, sda: Pin, freq: int) -> None:
+        self._wired = (sda.number, scl.number) == (_SDA_PIN, _SCL_PIN)
+
+    def writeto(self, address: int, data: bytes) -> None:
+        _bh1750.write(address if self._wired else -1, data)
+
+    def readfrom(self, address: int, count: int) -> bytes:
+        return _bh1750.read(address if self._wired else -1)[:count]
+
+
+class RTC:
+    def __init__(self) -> None:
+        self._file = open(FOLDER + "/rtc", "r+b" if exists("rtc") and RESET_CAUSE != PWRON_RESET else "w+b")
+
+    def memory(self, data: bytes | None = None) -> bytes | None:
+        self._file.seek(0)
+        if data is None:
+            return self._file.read()
+        self._file.write(data)
+        sim_time.timeline.save()
+        return None
+
+
+class WDT:
+    """The system's alarm ends the process, and the host starts it again."""
+
+    def __init__(self, timeout: int) -> None:
+        self._timeout_s = world()["hang_s"] or timeout // 1000
+        self._host = _parent()
+        _alarm(self._timeout_s)
+
+    def feed(self) -> None:
+        _alarm(self._timeout_s)
+        if sim_time.timeline.lead_ms < 0:
+            return
+        sim_time.timeline.speed = world()["speed"]
+        if _parent() != self._host:
+            _exit(0)
+        if exists("reset"):
+            os.remove(FOLDER + "/reset")
+            sim_time.timeline.save()
+            _raise(_SIGALRM)

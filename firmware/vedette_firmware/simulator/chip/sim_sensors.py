@@ -1,0 +1,112 @@
+"""The three sensors as the chip meets them, with the habits that trip up drivers."""
+
+import errno
+import struct
+
+import sim_time
+from sim_world import FOLDER, exists, world
+
+
+class _Room:
+    """What there is to measure: the world's own values, or the script's line for the present."""
+
+    def __init__(self) -> None:
+        self._script = open(world()["script"]) if world()["script"] else None
+        self._line = self._next = self._read_line()
+        self._counted_ms = sim_time.true_ms()
+        self._edges = 0.0
+
+    def level(self, name: str, column: int) -> float | None:
+        self._advance()
+        if not self._line:
+            return world()[name]
+        # An ESP32 has no wider floats, so nothing finer may reach the node.
+        return struct.unpack("f", struct.pack("f", float(self._line[column])))[0] if self._line[column] else None
+
+    def take_edges(self) -> int:
+        self._advance()
+        now_ms = sim_time.true_ms()
+        self._edges += world()["edges_per_s"] * (now_ms - self._counted_ms) / 1000
+        self._counted_ms = now_ms
+        edges = int(self._edges)
+        self._edges -= edges
+        return edges
+
+    def _advance(self) -> None:
+        while self._next and int(self._next[0]) <= sim_time.true_ms():
+            self._line, self._next = self._next, self._read_line()
+            if int(self._line[0]) >= self._counted_ms:
+                self._edges += int(self._line[4])
+
+    def _read_line(self) -> list[str]:
+        line = self._script.readline().strip() if self._script else ""
+        return line.split(",") if line else []
+
+
+room = _Room()
+
+
+class Dht22:
+    """Answers with the measurement that the transfer before started, and not at all when rushed."""
+
+    def __init__(self) -> None:
+        self._measured = bytes(5)
+        self._asked_ms = 0
+
+    def transfer(self) -> bytes:
+        state = world()["dht22"]
+        rested = sim_time.true_ms() - self._asked_ms >= 1900
+        self._asked_ms = sim_time.true_ms()
+        sim_time.sleep_ms(270)
+        temperature, humidity = room.level("temperature", 1), room.level("humidity", 2)
+        if state == "absent" or not rested or temperature is None or humidity is None:
+            raise OSError(errno.ETIMEDOUT)
+        tenths = round(temperature * 10)
+        word = tenths & 0xFFFF if tenths >= 0 or state == "twos_complement" else 0x8000 - tenths
+        data = struct.pack(">HH", round(humidity * 10), word)
+        frame, self._measured = self._measured, data + bytes(((sum(data) + (state == "noisy")) & 0xFF,))
+        return frame
+
+
+class Bh1750:
+    """Keeps its old value until the longest measuring time has passed."""
+
+    def __init__(self) -> None:
+        self._measuring = 69
+        self._counts = 0
+        self._ready_ms: int | None = None
+        self._serial = 0
+        if exists("light.log"):
+            with open(FOLDER + "/light.log") as log:
+                self._serial = sum(1 for _ in log)
+
+    def write(self, address: int, data: bytes) -> None:
+        self._answer(address)
+        if data[0] & 0xF8 == 0x40:
+            self._measuring = (data[0] & 7) << 5 | self._measuring & 31
+        elif data[0] & 0xE0 == 0x60:
+            self._measuring = self._measuring & 0xE0 | data[0] & 31
+        elif data[0] == 0x20:
+            self._ready_ms = sim_time.true_ms() + 180 * self._measuring // 69
+
+    def read(self, address: int) -> bytes:
+        state = self._answer(address)
+        while state == "hangs":
+            sim_time.real.sleep_ms(1000)
+        if self._ready_ms is not None and sim_time.true_ms() >= self._ready_ms:
+            self._ready_ms = None
+            lux = self._count() if state == "counting" else room.level("lux", 3)
+            self._counts = min(0xFFFF, round((lux or 0) * 1.2 * self._measuring / 69))
+        return struct.pack(">H", 0xFFFF if state == "all_ones" else self._counts)
+
+    def _answer(self, address: int) -> str:
+        state = world()["bh1750"]
+        if state == "absent" or address != (0x5C if state == "high_address" else 0x23) or room.level("lux", 3) is None:
+            raise OSError(errno.ENODEV)
+        return state
+
+    def _count(self) -> float:
+        self._serial += 1
+        with open(FOLDER + "/light.log", "a") as log:
+            log.write(f"{self._serial},{sim_time.true_ms()}\n")
+        return self._serial / 1.2

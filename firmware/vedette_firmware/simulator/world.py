@@ -1,0 +1,32 @@
+"""Everything outside the simulated chip. The board reads it again whenever it changes."""
+
+from typing import Literal
+
+import msgspec
+
+
+class World(msgspec.Struct, frozen=True, kw_only=True):
+    temperature: float = 21.4
+    humidity: float = 40.2
+    lux: float = 370.0
+    edges_per_s: float = 0.0
+    script: str | None = None
+    """A file of `unix_ms,temperature,humidity,lux,edges` lines in place of the four above. Empty means dead."""
+
+    dht22: Literal["ok", "absent", "noisy", "twos_complement"] = "ok"
+    bh1750: Literal["ok", "absent", "high_address", "all_ones", "hangs", "counting"] = "ok"
+    """`counting` gives each measurement a value of its own, and writes it with its true time to `light.log`."""
+    sw420: Literal["ok", "absent", "rests_high"] = "ok"
+    pulse_counter: bool = True
+
+    ssid: str | None = "simulated"
+    password: str = "simulated"
+    sniffer_core: str | None = None
+    """The sniffer's core as a shared library; None is stock firmware. It hears the frames in the file `air`."""
+
+    speed: int = 1
+    """How much faster than real time the board's idle time passes."""
+    behind_s: int = 0
+    """The board first starts this far in the past, and catches up as fast as it can, out of reach of Wi-Fi."""
+    hang_s: int | None = None
+    """Real seconds after which the watchdog ends a hang, instead of its own timeout."""
