@@ -10,7 +10,6 @@ from vedette_firmware.credentials import Credentials
 from vedette_firmware.errors import FirmwareError
 
 FORMAT = 1
-SHORTEST_PERIOD_S, LONGEST_PERIOD_S = 2, 300
 
 
 class Pins(msgspec.Struct, frozen=True):

@@ -1,0 +1,74 @@
+"""Feeds recorded rows to a node's firmware over its console. The other end is node/replay.py."""
+
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+
+import msgspec
+
+from vedette_firmware.console import Console
+from vedette_firmware.errors import FirmwareError
+
+Row = tuple[int, Mapping[str, float]]  # Unix milliseconds, and the values that were measured
+Gateway = Callable[[bytes], Iterable[bytes]]  # takes readings, and returns its confirmations
+
+_REPEAT_S = 1.0
+_GIVE_UP_S = 45.0
+_MAX_UNCONFIRMED = 200  # keeps the replay's queue to a corner of the flash
+
+
+class Feeder:
+    """One session, in which the node has a boot number and a queue of its own."""
+
+    def __init__(self, console: Console, channels: Sequence[str], gateway: Gateway) -> None:
+        self._console, self._gateway = console, gateway
+        self._channels = {name: number for number, name in enumerate(channels)}
+        self._session = secrets.randbits(28)
+        self._step = self._done = -1
+        self._confirmed: set[int] = set()
+
+    def feed(self, rows: Iterable[Row]) -> None:
+        """Returns once the gateway has confirmed every row."""
+        self._command(list(self._channels))
+        for time_ms, values in rows:
+            self._command(time_ms, [(self._channels[name], *_digits(value)) for name, value in values.items()])
+            self._until(lambda: self._step - len(self._confirmed) < _MAX_UNCONFIRMED)
+        self._until(lambda: self._step == len(self._confirmed))
+        self._console.send("replay/command", msgspec.json.encode((self._session, 0)))
+
+    def _command(self, *arguments: object) -> None:
+        """One at a time, because a board's input buffer holds little more."""
+        self._step += 1
+        command = msgspec.json.encode((self._session, self._step, *arguments))
+        self._until(lambda: self._done == self._step, command)
+
+    def _until(self, reached: Callable[[], bool], command: bytes | None = None) -> None:
+        repeat_s, deadline_s = 0.0, time.monotonic() + _GIVE_UP_S
+        while not reached():
+            if time.monotonic() > deadline_s:
+                raise FirmwareError(self._describe_silence())
+            if command and time.monotonic() >= repeat_s:
+                self._console.send("replay/command", command)
+                repeat_s = time.monotonic() + _REPEAT_S
+            # The node's live readings are on the same line. Left unconfirmed, they wait for their own gateway.
+            for line in self._console.receive():
+                if line.topic == "replay/readings":
+                    for ack in self._gateway(bytes(line.payload)):
+                        self._confirmed.update(msgspec.json.decode(ack)["seqs"])
+                        self._console.send("replay/ack", ack)
+                elif line.topic == "replay/done" and bytes(line.payload) == b"[%d,%d]" % (self._session, self._step):
+                    self._done = self._step
+
+    def _describe_silence(self) -> str:
+        if self._step == 0:
+            return f"No node answers on {self._console.port.port}; flash the board with `vedette flash` first"
+        return f"The node stopped answering at row {self._step:,}; was it reset or unplugged?"
+
+
+def _digits(value: float) -> tuple[int, int]:
+    """Digits and decimals from which the very same float is read back."""
+    exact = Decimal(repr(max(-sys.float_info.max, min(value, sys.float_info.max))))
+    decimals = -int(exact.as_tuple().exponent)
+    return int(exact.scaleb(decimals)), decimals

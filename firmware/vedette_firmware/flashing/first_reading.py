@@ -1,0 +1,81 @@
+"""Waits for a freshly flashed node to work, or says what does not."""
+
+import time
+from contextlib import suppress
+
+import msgspec
+
+from vedette_firmware.console import Console
+from vedette_firmware.errors import FirmwareError
+from vedette_firmware.settings import NodeSettings
+
+_ASK_EVERY_S = 0.5
+_UNDECIDED = ("not read yet", "warming up", "starting")
+
+
+class Health(msgspec.Struct):
+    link: str
+    taken: int
+    confirmed: int
+    sniffer: str
+    sensors: dict[str, str]
+    sensor_errors: dict[str, int]
+    rssi: int | None = None
+
+
+def await_first_reading(port: str, settings: NodeSettings, seconds: float) -> Health:
+    deadline_s = time.monotonic() + seconds
+    health, printed = None, ""
+    while time.monotonic() < deadline_s:
+        # A chip with USB of its own vanishes for a moment when it restarts.
+        with suppress(OSError), Console(port) as console:
+            while time.monotonic() < deadline_s:
+                health = _ask(console) or health
+                printed = next((line for line in reversed(console.noise) if "Error" in line), printed)
+                if health and _is_decided(health, settings):
+                    deadline_s = 0
+        time.sleep(0 if health else _ASK_EVERY_S)
+    if health is None:
+        cause = f"it printed: {printed}" if printed else "press its reset button, and look at `vedette status`"
+        raise FirmwareError(f"The board is flashed, but the node does not answer on {port}; {cause}")
+    if problems := _problems(health, settings):
+        raise FirmwareError(f"The board is flashed, but: {'; '.join(problems)}")
+    return health
+
+
+def _ask(console: Console) -> Health | None:
+    console.send("console/hello", b"null")
+    health, until_s = None, time.monotonic() + _ASK_EVERY_S
+    while time.monotonic() < until_s:
+        for line in console.receive():
+            if line.topic.endswith("/health"):
+                with suppress(msgspec.DecodeError):
+                    health = msgspec.json.decode(line.payload, type=Health)
+    return health
+
+
+def _is_decided(health: Health, settings: NodeSettings) -> bool:
+    """Waiting longer would change nothing. A broker may yet come up, but a wrong password stays wrong."""
+    # With a short period the DHT22 gets one try a reading, and its first often fails.
+    enough = health.taken >= (1 if settings.period_s >= 8 else 3)
+    sensors = all(state == "ok" or (enough and state not in _UNDECIDED) for state in health.sensors.values())
+    hopeless = any(words in health.link for words in ("wrong password", "was refused", "certificate"))
+    return health.taken > 0 and sensors and (not settings.wifi or health.confirmed > 0 or hopeless)
+
+
+def _problems(health: Health, settings: NodeSettings) -> list[str]:
+    pins = settings.pins
+    wiring = {
+        "dht22": f"data on GPIO {pins.dht22}; --dht22 none if there is none",
+        "bh1750": f"SDA on GPIO {pins.sda}, SCL on {pins.scl}; --sda none --scl none if there is none",
+        "sw420": f"DO on GPIO {pins.sw420}; --sw420 none if there is none",
+    }
+    problems = [
+        f"{name.upper()}: {state}" + (f" ({wiring[name]})" if name in wiring else "")
+        for name, state in health.sensors.items()
+        if state != "ok"
+    ]
+    if settings.wifi and not health.confirmed:
+        waiting = {"starting": "Wi-Fi: still joining", "connected": "gateway: no reading confirmed yet"}
+        problems.insert(0, waiting.get(health.link, health.link))
+    return problems

@@ -1,0 +1,95 @@
+"""vedette flash"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette_firmware.errors import FirmwareError
+
+PASSWORD_VARIABLE = "VEDETTE_WIFI_PASSWORD"
+
+app = typer.Typer()
+
+
+@app.command()
+def flash(
+    node: Annotated[str, typer.Option(metavar="NAME", help="Reads NAME.node.json; the file's path will do too.")],
+    port: Annotated[str | None, typer.Option("--port", metavar="PORT", help="[default: the one board on USB]")] = None,
+    image: Annotated[Path | None, typer.Option(metavar="FILE", help="MicroPython, for a board without it.")] = None,
+    wifi: Annotated[
+        str | None, typer.Option(metavar="SSID", help=f"Its password is asked for, or read from {PASSWORD_VARIABLE}.")
+    ] = None,
+    serial: Annotated[bool, typer.Option("--serial", help="No Wi-Fi: the node stays on the gateway's USB.")] = False,
+    period: Annotated[int | None, typer.Option(min=2, max=300, metavar="SECONDS", help="[default: 30]")] = None,
+    dht22: Annotated[str | None, typer.Option(metavar="GPIO|none", help="[default on an ESP32: 4]")] = None,
+    sda: Annotated[str | None, typer.Option(metavar="GPIO|none", help="The BH1750's [default: 21]")] = None,
+    scl: Annotated[str | None, typer.Option(metavar="GPIO|none", help="The BH1750's [default: 22]")] = None,
+    sw420: Annotated[str | None, typer.Option(metavar="GPIO|none", help="[default: 27]")] = None,
+    sniff_channel: Annotated[
+        int | None, typer.Option(min=1, max=13, metavar="N", help="For the sniffer with --serial [default: 6]")
+    ] = None,
+    discard: Annotated[bool, typer.Option("--discard", help="Give up unsent readings and other files.")] = False,
+    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the first reading; 0 does not wait.")] = 60,
+) -> None:
+    """Put a node on a board, and see that it works. Settings that are not given stay as the board had them."""
+    from vedette_firmware.flashing.choices import Choices
+    from vedette_firmware.flashing.first_reading import await_first_reading
+    from vedette_firmware.flashing.ports import find_port
+    from vedette_firmware.flashing.procedure import flash_node
+
+    if serial and wifi is not None:
+        raise FirmwareError("Choose one of --wifi and --serial")
+    if image and not image.is_file():
+        raise FirmwareError(f"There is no file {image}")
+    given = {"dht22": dht22, "sda": sda, "scl": scl, "sw420": sw420}
+    pins = {name: _pin(name, text) for name, text in given.items() if text is not None}
+    node_file = _node_file(node)
+    port = port or find_port()
+    choices = Choices(_ask_ssid, _ask_password, wifi, serial, period, sniff_channel, pins)
+    settings = flash_node(port, node_file, choices, image, discard, typer.echo)
+    if wait:
+        typer.echo("Waiting for the first reading...")
+        health = await_first_reading(port, settings, wait)
+        sensors = ", ".join(name.upper() for name in health.sensors) or "no sensors"
+        link = (
+            f"the gateway has confirmed a reading (Wi-Fi {health.rssi} dBm)" if settings.wifi else "it takes readings"
+        )
+        typer.echo(f"The node works: {link}, with {sensors}{'' if health.sniffer == 'ok' else ' and no sniffer'}.")
+    if not settings.wifi:
+        typer.echo("Plug it into the gateway, and name its port and node under [[serial]] in vedette.toml.")
+
+
+def _node_file(node: str) -> Path:
+    from vedette_firmware.credentials import SUFFIX
+
+    for path in (Path(node + SUFFIX), Path(node)):
+        if path.is_file():
+            return path
+    name = node.removesuffix(SUFFIX)
+    raise FirmwareError(f"There is no {name}{SUFFIX}; run `vedette node add` on the gateway, and copy its file here")
+
+
+def _pin(name: str, text: str) -> int | None:
+    number = text.lower().removeprefix("gpio")
+    if number != "none" and not (number.isdecimal() and len(number) <= 2):
+        raise FirmwareError(f"--{name} takes a GPIO number or none, not {text!r}")
+    return None if number == "none" else int(number)
+
+
+def _ask_ssid() -> str:
+    if not sys.stdin.isatty():
+        raise FirmwareError("Name the Wi-Fi network with --wifi, or use --serial")
+    return str(typer.prompt("Wi-Fi network (2.4 GHz)"))
+
+
+def _ask_password(ssid: str) -> str:
+    if PASSWORD_VARIABLE in os.environ:
+        return os.environ[PASSWORD_VARIABLE]
+    if sys.stdin.isatty():
+        return str(typer.prompt(f"Password of {ssid}", default="", hide_input=True, show_default=False))
+    if line := sys.stdin.readline():
+        return line.rstrip("\r\n")
+    raise FirmwareError(f"Give the Wi-Fi password in {PASSWORD_VARIABLE} or on standard input")

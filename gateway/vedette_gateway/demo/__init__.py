@@ -1,0 +1,1 @@
+"""A whole site on one computer: a gateway, and simulated boards in simulated rooms."""

@@ -1,0 +1,128 @@
+"""Runs the demo: a real gateway and broker, and the real firmware on five simulated boards."""
+
+import shutil
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from vedette_firmware.credentials import Credentials
+from vedette_firmware.programs import find_program
+from vedette_firmware.simulator.bench import wifi_board
+from vedette_firmware.simulator.world import World
+from vedette_gateway.broker.accounts import Accounts, new_password
+from vedette_gateway.broker.certificates import ensure_certificates
+from vedette_gateway.daemon.gateway import Gateway
+from vedette_gateway.demo.scenes import HISTORY_MIN, SCENES
+from vedette_gateway.incidents.record import KIND_NAMES, Incident
+from vedette_gateway.intake.reading import Reading
+from vedette_gateway.settings.load import split_address
+from vedette_gateway.settings.schema import DEFAULT_HTTP, Broker
+from vedette_gateway.state import State
+from vedette_gateway.times import MINUTE_MS, Clock, duration
+from vedette_models.errors import VedetteError
+
+PERIOD_S = 60
+LOOPBACK = "127.0.0.1"
+
+
+def run_demo(folder: Path | None, seconds: float | None, stop: threading.Event) -> None:
+    for program in ("mosquitto", "micropython"):
+        find_program(program)  # fetched now if need be, so that it takes nothing from `seconds`
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="vedette-demo-")))
+        state = _claim(State.at(folder or scratch / "gateway"), stack)
+        port, clock = _free_port(0), Clock()
+        logins = [_add_node(state, scene.node, port) for scene in SCENES]
+        settings = state.settings()
+        page = settings.http.listen or f"{LOOPBACK}:{_free_port(split_address(DEFAULT_HTTP)[1])}"
+        settings = replace(
+            settings, broker=Broker(listen=f"{LOOPBACK}:{port}"), http=replace(settings.http, listen=page), serial=[]
+        )
+        gateway = Gateway(state, settings, clock, stack)
+        narrator = Narrator(clock)
+        gateway.pipeline.listeners.append(narrator.hear)
+        narrator.introduce(gateway.page)
+        for scene, login in zip(SCENES, logins, strict=True):
+            script = scratch / f"{scene.node}.csv"
+            script.write_text(scene.script(clock.wall_ms()))
+            world = World(script=str(script), behind_s=HISTORY_MIN * 60)
+            stack.enter_context(wifi_board(scratch / scene.node, login, PERIOD_S, world))
+        if seconds is not None:
+            timer = threading.Timer(seconds, stop.set)
+            stack.callback(timer.cancel)
+            timer.start()
+        gateway.loop.run(stop)
+        print(f"\nStored {narrator.n_readings:,} readings and opened {narrator.n_incidents} incidents.")
+
+
+class Narrator:
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._started_s = clock, clock.monotonic_s()
+        self._behind = {scene.node for scene in SCENES}
+        self._page = ""
+        self.n_readings = self.n_incidents = 0
+
+    def introduce(self, page: str) -> None:
+        self._page = page
+        print(
+            f"{len(SCENES)} simulated boards run the node's firmware. Each lives through "
+            f"{duration(HISTORY_MIN * MINUTE_MS)} with no Wi-Fi, then sends\nits backlog to the gateway, which "
+            "learns each room from it. What is staged, unknown to the gateway:\n"
+        )
+        for scene in SCENES:
+            story = f"{scene.fault.minutes_ago} min ago, {scene.fault.story}" if scene.fault else "nothing"
+            print(f"  {scene.node:<14} {story}")
+        print(f"\nThe gateway's page: {page}\n", flush=True)
+
+    def hear(self, readings: Sequence[Reading], news: list[Incident]) -> None:
+        self.n_readings += len(readings)
+        now_ms = self._clock.wall_ms()
+        for one in news:
+            if one.closed is None:
+                self.n_incidents += 1
+                ago = duration(max(0, now_ms - one.opened))
+                self._say(f"Incident {one.id} at {one.node}, {ago} ago ({KIND_NAMES[one.kind]}): {one.summary}")
+            else:
+                self._say(f"Closed: number {one.id} at {one.node}")
+        if self._behind:
+            self._behind -= {one.node for one in readings if one.time > now_ms - 2 * PERIOD_S * 1000}
+            if not self._behind:
+                self._say(f"All have caught up, and now report once a minute. See {self._page}; Ctrl-C ends the demo.")
+
+    def _say(self, text: str) -> None:
+        print(f"{self._clock.monotonic_s() - self._started_s:4.0f} s  {text}", flush=True)
+
+
+def _claim(state: State, stack: ExitStack) -> State:
+    """An earlier demo's history is thrown away. A real gateway's folder is never touched."""
+    marker = state.path / "demo"
+    if not marker.is_file() and (state.database.exists() or Accounts(state.keys).names()):
+        raise VedetteError(f"{state.path} belongs to a gateway; give the demo a folder of its own")
+    stack.callback(state.create().lock().release)
+    marker.write_text("The demo made this folder, and empties it when it runs here again.\n")
+    for path in state.path.glob(f"{state.database.name}*"):
+        path.unlink()
+    shutil.rmtree(state.broker, ignore_errors=True)
+    return state
+
+
+def _add_node(state: State, node: str, port: int) -> Credentials:
+    authority = ensure_certificates(state.keys).read_text()
+    login = Credentials(node=node, password=new_password(), ca=authority, hosts=[LOOPBACK], port=port)
+    Accounts(state.keys).set(node, login.password)
+    return login
+
+
+def _free_port(preferred: int) -> int:
+    try:
+        with socket.create_server((LOOPBACK, preferred)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        if not preferred:
+            raise
+        return _free_port(0)
