@@ -9,7 +9,8 @@ SLOPE, OFFSET_C = 17.62, 243.12
 
 def dew_point(temperature: Doubles, humidity: Doubles) -> Doubles:
     saturation = np.log(np.maximum(humidity, 1) / 100) + SLOPE * temperature / (OFFSET_C + temperature)
-    return OFFSET_C * saturation / (SLOPE - saturation)
+    dew: Doubles = OFFSET_C * saturation / (SLOPE - saturation)
+    return dew
 
 
 def relative_humidity(temperature: Doubles, dew: Doubles) -> Doubles:

@@ -30,14 +30,15 @@ def export_bundle(module: nn.Module, rows: Floats, manifest: Manifest) -> Bundle
     return bundle
 
 
+def weights_of(bundle: Bundle) -> dict[str, torch.Tensor]:
+    weights = onnx.load_from_string(bundle.network).graph.initializer
+    return {weight.name: torch.tensor(onnx.numpy_helper.to_array(weight)) for weight in weights}
+
+
 def load_weights(module: nn.Module, bundle: Bundle) -> int:
     """Copies in each weight whose name and shape match, and returns how many did."""
     own = module.state_dict()
-    matching = {
-        weight.name: torch.tensor(onnx.numpy_helper.to_array(weight))
-        for weight in onnx.load_from_string(bundle.network).graph.initializer
-        if weight.name in own and tuple(weight.dims) == own[weight.name].shape
-    }
+    matching = {name: one for name, one in weights_of(bundle).items() if name in own and one.shape == own[name].shape}
     module.load_state_dict(matching, strict=False)
     return len(matching)
 

@@ -8,23 +8,13 @@ from numpy.typing import NDArray
 
 from vedette_models.arrays import Doubles, Flags, Floats
 from vedette_models.rooms.disturb import disturb
-from vedette_models.rooms.simulate import Room
+from vedette_models.rooms.recording import Recording, as_steps, stack
 from vedette_models.sensors import usual, views, windows
 from vedette_models.sensors.layout import N_VIEWS, Layout
-from vedette_models.sensors.scoring import Pass, observe
-from vedette_models.sensors.steps import Steps
+from vedette_models.sensors.scoring import Pass, calibrate
 
 Halves = NDArray[np.float16]
 LASTING_SHARE = 0.06  # a sudden disturbance is told by its first minutes, so the long rest is thinned out
-
-
-class Recording(NamedTuple):
-    first_minute: int  # since 1970
-    room: Room
-
-    @property
-    def n_minutes(self) -> int:
-        return len(next(iter(self.room.values())))
 
 
 class Examples(NamedTuple):
@@ -37,29 +27,11 @@ def join(parts: Iterable[Examples]) -> Examples:
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def as_steps(layout: Layout, recordings: Sequence[Recording]) -> Steps:
-    """The minutes with any value. `closers` numbers the rows of `stack(recordings)`."""
-    nodes = np.concatenate([np.full(one.n_minutes, node) for node, one in enumerate(recordings)])
-    minutes = np.concatenate([one.first_minute + np.arange(one.n_minutes) for one in recordings])
-    values = stack(layout, recordings)
-    return Steps(nodes, minutes, values, np.arange(len(nodes))).take(~np.isnan(values).all(axis=1))
-
-
-def stack(layout: Layout, recordings: Sequence[Recording]) -> NDArray[np.float64]:
-    return np.concatenate(
-        [
-            np.stack([one.room.get(name, np.full(one.n_minutes, np.nan)) for name in layout.channels], axis=1)
-            for one in recordings
-        ]
-    )
-
-
 def clean_passes(layout: Layout, recordings: Sequence[Recording]) -> Iterator[tuple[Pass, Flags]]:
     """Each pass, and which of its steps come after their node's learning period."""
     states = layout.new_states(len(recordings))
-    for seen in observe(layout, states, as_steps(layout, recordings)):
+    for seen in calibrate(layout, states, as_steps(layout, recordings)):
         yield seen, states["hours_learned"][seen.steps.nodes] >= usual.LEARNING_HOURS
-        usual.learn(layout, states, seen.runs, seen.views)
 
 
 def make_examples(
@@ -80,10 +52,9 @@ def make_examples(
 
     states, changed_states = layout.new_states(len(recordings)), layout.new_states(len(recordings))
     parts = []
-    for steps, runs, seen, clean in observe(layout, states, as_steps(layout, recordings)):
+    for steps, runs, _, clean in calibrate(layout, states, as_steps(layout, recordings)):
         changed_seen = views.advance(changed_states, runs, steps.minutes, layout.levels(changed_values[steps.closers]))
         changed = windows.slide(layout, changed_states, runs, usual.normalise(layout, states, runs, changed_seen))
-        usual.learn(layout, states, runs, seen)
 
         kept = _sample(layout, clean, rng, density)
         nothing = np.zeros((len(kept), layout.n_outputs), np.float16)

@@ -12,15 +12,17 @@ from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
-from vedette_cloud.training.export import export_bundle, load_weights
+from vedette_cloud.training.export import export_bundle
 from vedette_cloud.training.loop import best_device, optimise
 from vedette_cloud.training.rbf import start_from_kmeans
-from vedette_cloud.training.room_examples import Examples, Recording, clean_passes, join, make_examples
+from vedette_cloud.training.room_examples import Examples, join, make_examples
 from vedette_cloud.training.room_thresholds import choose_thresholds
+from vedette_cloud.training.room_transfer import inherit
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import Bundle, Manifest
 from vedette_models.networks.restadm import preset
 from vedette_models.networks.room import RoomNetwork
+from vedette_models.rooms.recording import Recording
 from vedette_models.rooms.simulate import field_room
 from vedette_models.rooms.waves import DAY
 from vedette_models.sensors.layout import FEATURE_SET, N_VIEWS, Features, Layout
@@ -79,7 +81,7 @@ def fit(layout: Layout, examples: Examples, plan: Plan) -> tuple[RoomNetwork, fl
     shape = preset(plan.preset, n_inputs=layout.n_inputs, n_outputs=layout.n_outputs, n_steps=len(layout.lags))
     network, device = RoomNetwork(msgspec.structs.replace(shape, rbf_after=plan.rbf_after)), best_device()
     torch.nn.init.constant_(network.restadm.head.bias, -3)
-    n_loaded = load_weights(network, plan.start_from) if plan.start_from else 0
+    is_complete = bool(plan.start_from and inherit(network, layout, plan.start_from))
     network.to(device)
     windows, shares, disturbed = map(torch.from_numpy, examples)
 
@@ -98,7 +100,7 @@ def fit(layout: Layout, examples: Examples, plan: Plan) -> tuple[RoomNetwork, fl
         return loss + RBF_WEIGHT * functional.binary_cross_entropy(similarity.clamp(1e-4, 0.999), 1 - share.amax(1))
 
     n_updates, rate = plan.n_updates, RATE[plan.preset]
-    if n_loaded == len(network.state_dict()):
+    if is_complete:
         rate /= 4  # a complete model only needs adjusting
     elif plan.rbf_start == "kmeans":
         network.restadm.use_rbf = False
@@ -119,13 +121,14 @@ def finish(
             parts = [network(part.to(device)) for part in torch.from_numpy(windows).split(1024)]
         return [torch.cat(output).cpu().numpy() for output in zip(*parts, strict=True)]
 
-    normal = _normal(examples)
-    similarity = run(normal)[1]
+    def score(windows: Floats) -> Floats:
+        errors, similarity = run(windows)
+        return group_scores(layout, errors, similarity, scaler)
+
+    similarity = run(_normal(examples))[1]
     scaler = (float(similarity.min()), float(similarity.max()))
-    # Fresh simulated rooms set the thresholds, since the network has seen the logs. With none, the logs must do.
-    fresh = simulated(np.random.default_rng([plan.seed, 1]), plan.n_rooms // 4, "Setting thresholds")
-    passes = (clean_passes(layout, rooms) for rooms in (fresh if plan.n_rooms >= 4 else [logs]))
-    thresholds = choose_thresholds(layout, passes, lambda windows: group_scores(layout, *run(windows), scaler))
+    fresh = simulated(np.random.default_rng([plan.seed, 1]), min(plan.n_rooms // 2, 384), "Setting thresholds")
+    thresholds = choose_thresholds(layout, fresh, logs, score)
     manifest = Manifest(
         kind="sensors",
         feature_set=FEATURE_SET,

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 from vedette_gateway.settings.schema import Connection
 from vedette_models.errors import VedetteError
@@ -55,9 +56,36 @@ class Endpoint:
         tls.check_hostname = False
         return cls({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, username, password, tls)
 
+    def try_login(self) -> str | None:
+        """Returns what went wrong, if anything."""
+        client, answers = Client(CallbackAPIVersion.VERSION2), []
+        self.prepare(client)
+        client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.append(reason)
+        try:
+            client.connect(self.host, self.port)
+        except OSError as error:
+            return explain_failure(error)
+        for _ in range(10 * CONNECT_TIMEOUT_S):
+            if answers or client.loop(0.1):
+                break
+        client.disconnect()
+        return (
+            "it does not answer as a broker"
+            if not answers
+            else f"it refused the login: {answers[0]}"
+            if answers[0].is_failure
+            else None
+        )
+
     def prepare(self, client: Client) -> None:
         client.connect_timeout = CONNECT_TIMEOUT_S
         if self.username:
             client.username_pw_set(self.username, self.password)
         if self.tls:
             client.tls_set_context(self.tls)
+
+
+def explain_failure(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message})"
+    return getattr(error, "strerror", None) or str(error)

@@ -37,12 +37,18 @@ class Mosquitto:
     """Accounts may use only the topics in `rules`. The owner, who runs it, may use all."""
 
     def __init__(
-        self, folder: Path, keys: Path, address: tuple[str, int], rules: str = NODE_RULES, max_packet_bytes: int = 2**20
+        self,
+        folder: Path,
+        keys: Path,
+        address: tuple[str, int],
+        rules: str = NODE_RULES,
+        max_packet_bytes: int = 2**20,
+        save_every_s: int = 3600,
     ) -> None:
         self.folder, self.keys, self.address = folder, keys, address
         self.owner_password = new_password()
         self.authority_file = ensure_certificates(keys)
-        self._rules, self._max_packet_bytes = rules, max_packet_bytes
+        self._rules, self._max_packet_bytes, self._save_every_s = rules, max_packet_bytes, save_every_s
         self._program = find_program("mosquitto")
         self._process: subprocess.Popen[bytes] | None = None
         self._started_s = 0.0
@@ -121,7 +127,7 @@ allow_anonymous false
 password_file passwords
 acl_file rules
 persistence true
-autosave_interval 3600
+autosave_interval {self._save_every_s}
 persistent_client_expiration 60d
 max_queued_messages 1000000
 max_queued_bytes 200000000

@@ -21,23 +21,19 @@ def gateway(
     ] = None,
 ) -> None:
     """Run the daemon until it is stopped."""
-    import logging
-    import signal
-    import threading
+    from vedette_gateway.cli.running import until_stopped
+
+    stop = until_stopped()  # before the slow imports, so that an early SIGTERM is a clean stop too
 
     from msgspec.structs import replace
 
     from vedette_gateway.daemon.run import run_gateway
+    from vedette_gateway.settings.load import keep_private
     from vedette_gateway.state import State
-
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("vedette_gateway").setLevel(logging.INFO)
 
     folder = State.at(state)
     settings = folder.settings(config)
+    keep_private(config or folder.settings_file, settings)
     if broker:
         settings = replace(settings, broker=replace(settings.broker, url=broker))
     if http:

@@ -13,7 +13,8 @@ from vedette_firmware.errors import FirmwareError
 from vedette_models.errors import VedetteError
 
 # Each is a module of this package with a Typer `app`.
-COMMANDS = ["demo", "gateway", "status", "export", "replay", "node", "flash"]
+COMMANDS = ["demo", "gateway", "status", "export", "replay", "node", "flash", "model", "doctor", "service"]
+COMMANDS += ["password", "notify", "backup", "restore", "pair"]
 EXTRAS = {
     "cloud": {"matplotlib", "onnx", "onnxscript", "scipy", "shap", "sklearn", "torch", "xgboost"},
     "flash": {"esptool", "littlefs", "mpy_cross"},

@@ -18,6 +18,9 @@ ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Settings [default: vedette.toml in the gateway's folder]."),
 ]
+UnitFolder = Annotated[
+    Path | None, typer.Option("--units", metavar="DIR", help="Only write the units, into this folder.")
+]
 
 Columns = Annotated[
     list[str] | None,

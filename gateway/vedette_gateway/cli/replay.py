@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vedette_gateway.cli import options
+from vedette_models.errors import VedetteError
 
 if TYPE_CHECKING:
     from vedette_gateway.incidents.record import Incident
+    from vedette_models.bundles.file import Bundle, Kind
 
 app = typer.Typer()
 
@@ -28,6 +30,7 @@ def replay(
     port: Annotated[
         str | None, typer.Option(metavar="PORT|sim", help="Send the log through a node's firmware.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Draw the result.")] = None,
     columns: options.Columns = None,
     node: options.Node = None,
     period: options.Period = None,
@@ -38,25 +41,59 @@ def replay(
     missing: options.Missing = None,
 ) -> None:
     """Run logs or captures through the gateway's detection, from a fresh state."""
-    from vedette_gateway.detection.detector import Detector
-    from vedette_gateway.logs.read import read_logs
-    from vedette_gateway.replay.plain import replay_readings
+    from vedette_gateway.incidents.record import settle
     from vedette_gateway.settings.load import load_settings
     from vedette_gateway.settings.schema import Settings
+    from vedette_gateway.traffic.captures import is_capture
     from vedette_models.bundles.file import load_bundle, starter_path
-    from vedette_models.sensors.scoring import SensorModel
 
-    settings = load_settings(config) if config else Settings()
-    log = read_logs(files, options.log_options(context))
-    for note in log.notes:
-        print(note, file=sys.stderr)
-    bundle = load_bundle(model or starter_path("sensors"))
-    if port:
-        from vedette_gateway.replay.through_node import replay_through_node
+    for out in filter(None, (incidents, report)):
+        if out.exists() and any(out.samefile(file) for file in files):
+            raise VedetteError(f"{out} is one of the files to replay, and would be overwritten")
+    captures = [file for file in files if is_capture(file)]
+    logs = [file for file in files if file not in captures]
+    if port and (captures or report):
+        raise VedetteError("--port takes sensor logs only, and draws no --report")
+    settings, given = load_settings(config) if config else Settings(), load_bundle(model) if model else None
+    if given and not (logs if given.manifest.kind == "sensors" else captures):
+        raise VedetteError(f"{model} is a {given.manifest.kind} model, which does not suit these files")
 
-        found = replay_through_node(log, port, bundle, settings)
-    else:
-        found = replay_readings(Detector(SensorModel(bundle), settings), log.batches())
+    def bundle(kind: "Kind") -> "Bundle":
+        return given if given and given.manifest.kind == kind else load_bundle(starter_path(kind))
+
+    found, notes, drawing = list["Incident"](), list[str](), None
+    if report:
+        from vedette_gateway.replay.report import Report
+
+        drawing = Report()
+    if logs:
+        from vedette_gateway.detection.detector import Detector
+        from vedette_gateway.logs.read import read_logs
+        from vedette_gateway.replay.plain import replay_readings
+        from vedette_models.sensors.scoring import SensorModel
+
+        log = read_logs(logs, options.log_options(context))
+        n_nodes = log.table["node"].nunique()
+        notes += [
+            *log.notes,
+            f"Read {len(log.table):,} readings of {', '.join(log.channels)} from {n_nodes} node{'s' * (n_nodes > 1)}",
+        ]
+        print(*notes, sep="\n", file=sys.stderr)
+        if port:
+            from vedette_gateway.replay.through_node import replay_through_node
+
+            found += replay_through_node(log, port, bundle("sensors"), settings)
+        else:
+            detector = Detector(SensorModel(bundle("sensors")), settings)
+            found += replay_readings(detector, drawing.follow(log, detector) if drawing else log.batches())
+    if captures:
+        from vedette_gateway.traffic.watcher import replay_captures
+
+        intrusions, remarks = replay_captures(bundle("traffic"), captures)
+        print(*remarks, sep="\n", end="\n" * bool(remarks), file=sys.stderr)
+        found, notes = settle([*found, *intrusions]), notes + remarks
+    if report and drawing:
+        drawing.write(report, ", ".join(file.name for file in files[:5]), notes, found)
     _show(found, incidents)
 
 
@@ -69,3 +106,4 @@ def _show(found: list["Incident"], out: Path | None) -> None:
         out.write_text("".join(json.dumps(one.public(), ensure_ascii=False) + "\n" for one in found), "utf-8")
     for one in found:
         print(f"{iso(one.opened)}  {one.node}  {one.kind}: {one.summary}")
+    print(f"{len(found) or 'No'} incident{'s' * (len(found) != 1)}", file=sys.stderr)

@@ -2,15 +2,14 @@
 
 import logging
 import secrets
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 
 from vedette_gateway.broker.beacon import Beacon
 from vedette_gateway.broker.endpoint import Endpoint
 from vedette_gateway.broker.mosquitto import OWNER, Mosquitto
 from vedette_gateway.daemon import requests, systemd
+from vedette_gateway.daemon.attach import attach_all
 from vedette_gateway.daemon.loop import Loop
 from vedette_gateway.daemon.pipeline import Pipeline
 from vedette_gateway.daemon.trust import ClockTrust
@@ -46,7 +45,7 @@ class Gateway:
             Workers(),
             Vitals(state.live_file),
         )
-        self.notices: deque[str] = deque(maxlen=20)  # about the gateway itself; these need no store
+        self.notices: list[str] = []  # about the gateway itself; these need no store
         self.shelf = Shelf(state.models)
         database = stack.enter_context(closing(connect(state.database)))
         self.pipeline = Pipeline(database, self.shelf.active("sensors", SensorModel), settings, clock)
@@ -59,10 +58,13 @@ class Gateway:
         }
         self.broker: Mosquitto | None = None
         self.link = self._join_broker()
-        stack.callback(self.workers.stop)
         self._watch_clock()
         self._keep_store()
-        self._read_serial_ports()
+        self.page = ""
+        try:
+            attach_all(self)
+        finally:
+            stack.callback(self.workers.stop)  # threads end before what they use is closed
         self.loop.chores += [self._check_workers, self.vitals.beat]
 
     def tell(self, notice: str) -> None:
@@ -96,12 +98,6 @@ class Gateway:
         self.vitals.checks["broker"] = lambda: link.problem
         return link
 
-    def _read_serial_ports(self) -> None:
-        for one in self.settings.serial:
-            from vedette_gateway.intake.serial import serve_port
-
-            self.workers.start(f"serial {one.port}", partial(serve_port, one.port, one.node, self.inbox.put))
-
     def _watch_clock(self) -> None:
         trust, gate = ClockTrust(self.state.path, self.clock), self.pipeline.gate
         self.stack.callback(trust.note_alive)
@@ -112,7 +108,8 @@ class Gateway:
             gate.clock_is_trusted = trust.check()
             if gate.clock_is_trusted and away_since is not None:
                 blind_ms = self.clock.wall_ms() - away_since - (self.clock.monotonic_s() - started_s) * 1000
-                report = f"The gateway was not watching for {duration(max(0, blind_ms))}, from {iso(away_since // 1000 * 1000)}"
+                since = iso(away_since // 1000 * 1000)
+                report = f"The gateway was not watching for {duration(max(0, blind_ms))}, from {since}"
                 self.vitals.parts["last_restart"] = lambda: report
                 (self.tell if blind_ms >= WORTH_TELLING_MS else log.info)(report)
                 away_since = None

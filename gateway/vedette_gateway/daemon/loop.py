@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from math import inf
 from socket import socket
 
 from vedette_gateway.daemon.pipeline import Pipeline
@@ -25,6 +26,7 @@ MAX_HELD = 50_000  # readings or messages, while the store takes none
 COMMIT_EVERY_S = 4
 SAVED_COMMITS = 300
 WORTH_A_COMMIT = 32  # readings
+HOLD_PERIODS = 0.7  # a node writes a reading to its own flash if it is not confirmed within a period
 RETRY_STORE_S = 2
 
 
@@ -36,7 +38,7 @@ class Loop:
         self.readers: dict[socket, Callable[[], None]] = {}
         self.store_problem: str | None = None
         self._commits, self._refilled_s = float(SAVED_COMMITS), time.monotonic()
-        self._chores_at_s = self._store_at_s = 0.0
+        self._chores_at_s = self._store_at_s = self._held_since_s = 0.0
         self._n_detected = 0  # messages of the current batch
         self._linger_until_s: float | None = None
 
@@ -49,6 +51,8 @@ class Loop:
         self._receive()
         now_s, batch = time.monotonic(), self.pipeline.gate.batch
         if batch.n_messages > self._n_detected:
+            if not self._n_detected and not self._linger_until_s:
+                self._held_since_s = now_s
             self._linger_until_s = self._linger_until_s or now_s + LINGER_S
             if now_s < self._linger_until_s and self._has_room() and not (batch.is_urgent and self._is_lone_backlog()):
                 return
@@ -115,10 +119,17 @@ class Loop:
             return True
         if not batch.readings and not batch.counts:  # nothing to write
             return batch.n_messages > 0
-        if self._commits < 1:
+        if self._commits < 1 and now_s - self._held_since_s < self._shortest_period_s() * HOLD_PERIODS:
             return False
-        self._commits -= 1
+        self._commits = max(0, self._commits - 1)
         return True
+
+    def _shortest_period_s(self) -> float:
+        cards = self.pipeline.cards
+        return min(
+            (cards[node].period_s or inf for node, _, _ in self.pipeline.gate.batch.settled if node in cards),
+            default=inf,
+        )
 
     def _acknowledge(self) -> None:
         self._n_detected = 0

@@ -42,7 +42,7 @@ class Pipeline:
         self.cards = load_cards(database)
         self.changes: list[Incident] = []  # decided and not yet committed
         self.listeners: list[Callable[[Sequence[Reading], list[Incident]], None]] = []  # told after each commit
-        self._seen, self._rollups = Seen(database), Rollups()
+        self._seen, self.rollups = Seen(database), Rollups()
         self.gate = Gate(settings.intake, self._seen.add)
         self._newest_id, self._checkpoint_id = newest_id(database, "readings"), get_number(database, "checkpoint")
         self._checkpoint_s = self.gate.now_s = clock.monotonic_s()
@@ -81,7 +81,7 @@ class Pipeline:
                 news = incidents.record(self.database, self.changes)
                 for key, amount in (+counts).items():
                     add_number(self.database, key, amount)
-        self._rollups.add(count(self._newest_id + 1), batch.readings)
+        self.rollups.add(count(self._newest_id + 1), batch.readings)
         self._newest_id += len(batch.readings)
         self.gate.batch, self.changes, self._n_detected = Batch(), [], 0
         now = {"now": self.clock.wall_ms()} if self.gate.clock_is_trusted else {}
@@ -94,7 +94,7 @@ class Pipeline:
         n_since = self._newest_id - self._checkpoint_id
         return (
             n_since >= max(CHECKPOINT_READINGS, CHECKPOINT_READINGS_PER_NODE * len(self._unsaved))
-            or len(self._rollups) >= MAX_UNSAVED_ROLLUPS
+            or len(self.rollups) >= MAX_UNSAVED_ROLLUPS
             or (n_since > 0 and self.clock.monotonic_s() - self._checkpoint_s >= CHECKPOINT_S)
         )
 
@@ -107,18 +107,29 @@ class Pipeline:
             save_detector(database, self.detector, self._unsaved)
             save_cards(database, [(node, self.cards[node]) for node in self._unsaved & self.cards.keys()])
             self._seen.save(self._newest_id)
-            self._rollups.save(database, self.detector.usual_band)
+            self.rollups.save(database, self.detector.usual_band)
             set_number(database, "checkpoint", self._newest_id)
             add_number(database, "running_s", round(now_s - self._checkpoint_s))
             hour = get_number(database, "running_s") // 3600
             database.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (hour, self._newest_id))
         self._seen.saved()
-        self._rollups.saved()
+        self.rollups.saved()
         self._unsaved.clear()
         self._checkpoint_id, self._checkpoint_s = self._newest_id, now_s
         if changed_nodes:
             self._close_orphans()
             self.commit()
+
+    def open_incidents(self, node: str) -> list[Incident]:
+        slot, silent = self.detector.slots.get(node), self.silence.incidents.get(node)
+        return ([] if slot is None else self.detector.watches[slot].open_incidents()) + ([silent] if silent else [])
+
+    def current_values(self, node: str) -> dict[str, float]:
+        """Each channel's latest value, without those that have failed since."""
+        slot = self.detector.slots.get(node)
+        pulses = {} if slot is None else self.detector.watches[slot].presence.pulses
+        failed = {name for name, pulse in pulses.items() if pulse.failed is not None and pulse.n_missed}
+        return {name: value for name, value in self.cards[node].values.items() if name not in failed}
 
     def _recover(self) -> None:
         load_detector(self.database, self.detector)
@@ -128,7 +139,7 @@ class Pipeline:
                 if reading.seq is not None:
                     self._seen.add(reading.node, reading.boot, reading.seq)
             self.detector.process(page)  # what it finds was committed with these readings
-            self._rollups.add(ids, page)
+            self.rollups.add(ids, page)
             self._update_cards(page)
         for node, card in self.cards.items():
             self.gate.know(node, card.channels)

@@ -20,6 +20,7 @@ class Vitals:
         self.parts: dict[str, Callable[[], str]] = {}  # what each part is
         self.checks: dict[str, Callable[[], str | None]] = {"loop": self._stall}  # and what is wrong with it
         self.facts: dict[str, Callable[[], Any]] = {}
+        self.gauges: dict[str, Callable[[], float]] = {}  # for the metrics only, since they change all the time
         self._file, self._published, self._beat_s = live_file, b"", 0.0
 
     def problems(self) -> dict[str, str]:

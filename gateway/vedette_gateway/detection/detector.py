@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from itertools import repeat
 from math import nan
@@ -18,6 +19,8 @@ from vedette_gateway.settings.schema import Limit, Settings
 from vedette_models.arrays import Flags, Floats
 from vedette_models.channels import channel
 from vedette_models.sensors import trail, usual
+from vedette_models.sensors.carry import carry_over
+from vedette_models.sensors.layout import States
 from vedette_models.sensors.scoring import Pass, SensorModel, observe
 from vedette_models.sensors.steps import MINUTE_MS, complete_steps
 
@@ -28,6 +31,7 @@ class Detector:
     def __init__(self, model: SensorModel, settings: Settings) -> None:
         self.model, self.settings, self.layout = model, settings, model.layout
         self.score_factor = SCORE_FACTORS[settings.sensitivity]
+        self.n_not_finite = 0
         self.slots: dict[str, int] = {}
         self.names: list[str] = []
         self.watches: list[NodeWatch] = []
@@ -59,6 +63,16 @@ class Detector:
         }
         self.watches[slot] = watch
         return slot
+
+    def with_model(self, model: SensorModel, warm: dict[str, States]) -> "Detector":
+        """A detector for another model that keeps all that was learned. `warm` calibrates the signals it adds."""
+        other = Detector(model, self.settings)
+        for node, slot in self.slots.items():
+            place = other.restore(node, deepcopy(self.watches[slot]))
+            if node in warm:
+                other.states[place : place + 1] = warm[node]
+            carry_over(self.layout, self.states[slot : slot + 1], other.layout, other.states[place : place + 1])
+        return other
 
     def relearn(self, node: str, keep_breaches: bool = True) -> None:
         """Forgets what was learned. A hard limit that is breached stays so."""
@@ -105,7 +119,7 @@ class Detector:
         if facts:
             indexes, nodes, times, spans = np.frombuffer(facts, np.int64).reshape(-1, 4).T
             table = np.frombuffer(values).reshape(len(indexes), -1)
-            steps = complete_steps(self.layout, self.states, nodes, times, spans, table)
+            steps = complete_steps(channels, self.states, nodes, times, spans, table)
             for seen in observe(self.layout, self.states, steps._replace(closers=indexes[steps.closers])):
                 self._score(seen, readings, covered, changes)
         return [incident for _, incident in sorted(changes, key=itemgetter(0))]
@@ -114,6 +128,9 @@ class Detector:
         self, seen: Pass, readings: Sequence[Reading], covered: dict[int, set[str]], changes: list[tuple[int, Incident]]
     ) -> None:
         scores, errors = self.model.score(seen.windows)
+        if not (is_finite := np.isfinite(scores)).all():
+            self.n_not_finite += int((~is_finite).any(axis=1).sum())
+            scores[~is_finite] = 0
         scores *= self.score_factor
         tops = scores.max(axis=1)
         for index, top in zip(seen.steps.closers.tolist(), tops.astype(float).round(3).tolist(), strict=True):

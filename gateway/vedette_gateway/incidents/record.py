@@ -7,6 +7,14 @@ import msgspec
 from vedette_gateway.times import iso
 
 Kind = Literal["anomaly", "limit", "sensor_fault", "silent", "wifi_attack", "intrusion"]
+KIND_NAMES = {
+    "anomaly": "anomaly",
+    "limit": "limit passed",
+    "sensor_fault": "sensor fault",
+    "silent": "silent",
+    "wifi_attack": "Wi-Fi attack",
+    "intrusion": "intrusion",
+}
 Trend = Literal["up", "down", "jitter"]
 
 

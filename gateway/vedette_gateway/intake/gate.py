@@ -74,7 +74,7 @@ class Gate:
             sender.allowance, sender.allowed_at = min(sender.allowance, self.limits.burst), self.now_s
             if sender.allowance < min(len(items), self.limits.burst):
                 batch.counts["deferred"] += len(items)
-                self._complain(
+                self.complain(
                     node, f"is past {self.limits.readings_per_second:g} readings a second; the rest must wait"
                 )
                 return
@@ -102,7 +102,7 @@ class Gate:
 
     def refuse(self, node: str, refusal: RefusedError) -> None:
         self.batch.counts["rejected"] += 1
-        self._complain(node if node in self.senders else "a new node", f"sent something that was dropped: {refusal}")
+        self.complain(node if node in self.senders else "a new node", f"sent something that was dropped: {refusal}")
 
     def _sender(self, node: str) -> Sender:
         if node not in self.senders:
@@ -113,7 +113,7 @@ class Gate:
             self.know(node, [])
         return self.senders[node]
 
-    def _complain(self, node: str, what: str) -> None:
+    def complain(self, node: str, what: str) -> None:
         if self.now_s >= self._complained.get(node, 0):
             self._complained[node] = self.now_s + COMPLAIN_EVERY_S
             log.warning("%s %s", node, what)

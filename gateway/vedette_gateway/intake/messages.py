@@ -35,6 +35,7 @@ def unpack(payload: bytes) -> list[Fields | None]:
     """The objects in a payload, with None for an array item that is none. A value that is no number becomes NaN."""
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise RefusedError(f"a message of {len(payload):,} bytes; the limit is {MAX_PAYLOAD_BYTES:,}")
+    found: Fields | list[Any]
     try:
         try:
             found = _numbers_only(payload)
@@ -47,8 +48,7 @@ def unpack(payload: bytes) -> list[Fields | None]:
     if isinstance(found, dict):
         return [found]
     _check_length(found)
-    items: list[Fields | None] = found
-    return items
+    return found
 
 
 def identify(fields: Fields) -> tuple[int, int] | tuple[None, None]:

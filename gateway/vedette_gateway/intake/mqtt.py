@@ -14,7 +14,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from vedette_gateway.broker.endpoint import KEEPALIVE_S, Endpoint
+from vedette_gateway.broker.endpoint import KEEPALIVE_S, Endpoint, explain_failure
 from vedette_gateway.intake.gate import Reply
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class BufferedClient(Client):
         self.position = start + bufsize
         return self.unread[start : self.position]
 
-    def _sock_send(self, buf: bytes) -> int:
+    def _sock_send(self, buf: bytes | bytearray) -> int:
         self.unsent += buf
         return len(buf)
 
@@ -69,10 +69,11 @@ class MqttLink:
     def __init__(
         self, endpoint: Endpoint, client_id: str, topics: list[str], take: Callable[[str, bytes, Reply], None]
     ) -> None:
-        self.endpoint, self.topics, self._take = endpoint, topics, take
+        self.endpoint, self.topics, self.take = endpoint, topics, take
         self.is_connected = False
         self.problem: str | None = "not connected yet"
         self.on_connected: list[Callable[[], None]] = []
+        self.farewell: tuple[str, bytes] | None = None  # retained at a clean stop, when no will is sent
         self._unacknowledged: list[int] = []
         self._retry_at_s, self._retry_s = 0.0, 0.05
         self._reply = self.publish  # one object, so that confirmations group by it
@@ -109,9 +110,9 @@ class MqttLink:
                     return client.flush()
         return None
 
-    def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> None:
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         if self.is_connected:
-            self.client.publish(topic, payload, qos, retain)
+            self.client.publish(topic, payload, 0, retain)
 
     def acknowledge(self) -> None:
         """Tells the broker that everything read so far is safe."""
@@ -121,6 +122,8 @@ class MqttLink:
         self.client.flush()
 
     def close(self) -> None:
+        if self.farewell:
+            self.publish(*self.farewell, retain=True)
         self.client.on_disconnect = None
         self.client.disconnect()
 
@@ -135,7 +138,7 @@ class MqttLink:
             self.client.connect(host, port, KEEPALIVE_S, clean_start=False, properties=properties)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (OSError, ValueError) as error:
-            self._fail(getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error))
+            self._fail(explain_failure(error))
 
     def _on_connect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
         if reason.is_failure:
@@ -143,7 +146,10 @@ class MqttLink:
         else:
             # Retained readings are old ones with no time of their own.
             options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
-            self.client.subscribe([(topic, options) for topic in self.topics])
+            if self.topics:
+                self.client.subscribe([(topic, options) for topic in self.topics])
+            else:
+                self._on_subscribe(self.client, None, 0, [], None)
 
     def _on_subscribe(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
         self.is_connected, self.problem, self._retry_s = True, None, 0.2
@@ -162,7 +168,7 @@ class MqttLink:
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         if message.qos:
             self._unacknowledged.append(message.mid)
-        self._take(message.topic, message.payload, self._reply)
+        self.take(message.topic, bytes(message.payload), self._reply)
 
     def _fail(self, problem: str) -> None:
         is_starting = self.problem == "not connected yet" and self._retry_s < 1 and "onnection refused" in problem

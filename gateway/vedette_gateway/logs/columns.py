@@ -1,47 +1,18 @@
 """What each column of a log holds, from its header or from the user."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 import pandas as pd
 
+from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, role_of
 from vedette_gateway.intake.reading import CHANNEL_NAME
 from vedette_gateway.logs.text import Cells
 from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
 
-IGNORE = "-"
-# Roles that are not channels. `field` names the channel of `value` in a table with one value a row.
-STRUCTURE = ("time", "date", "node", "label", "field", "value", "entity")
-_ALIASES = {
-    "time": "time timestamp datetime ts lastchanged createdat unixtime unix timeutc timestamputc zeit uhrzeit zeitstempel clock heure hora recordedat localtime timeofday",
-    "date": "date day datum fecha",
-    "node": "node nodenumber nodeid nodename mote moteid device deviceid devicename sensorid sensorname room",
-    "label": "label abnormallabel anomaly anomalous isanomaly anomalylabel attack class",
-    "field": "field",
-    "value": "value state",
-    "entity": "entityid",
-    "temperature": "temperature temp tempc tempf temperaturec temperaturef temperatur temperatura celsius fahrenheit t airtemperature airtemp tempcelsius temperaturecelsius",
-    "humidity": "humidity hum humid rh relativehumidity relhumidity humiditypct humiditypercent humidityrh feuchte luftfeuchtigkeit humedad humidite h",
-    "lux": "lux light illuminance illumination lightlevel lightlux lightintensity luminosity brightness",
-    "vibration": "vibration vibrationstate vibrations",
-    "bytes": "byte",
-    "co2": "co2ppm carbondioxide",
-    IGNORE: "id index row no reading epoch lat lon latitude longitude location result table start stop entryid unnamed0 lastupdated measurement",
-}
-ROLES = {name: name for name in KNOWN} | {alias: role for role, names in _ALIASES.items() for alias in names.split()}
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AP]M)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
-
-
-def role_of(header: str) -> str:
-    """`Temperature (°C)` is temperature. A name that is not known becomes a channel of its own."""
-    plain = unicodedata.normalize("NFKD", re.sub(r"[(\[].*[)\]]", "", header)).lower()
-    if (key := re.sub(r"[^a-z0-9]", "", plain)) in ROLES:
-        return ROLES[key]
-    name = header if CHANNEL_NAME.fullmatch(header) else re.sub(r"[^a-z0-9]+", "_", plain).strip("_0123456789")[:32]
-    return name if CHANNEL_NAME.fullmatch(name) else IGNORE
 
 
 def is_fahrenheit(text: str) -> bool | None:

@@ -1,12 +1,9 @@
 """Exports with one value a row, as InfluxDB and Home Assistant write them."""
 
-import re
-
 import pandas as pd
 
-from vedette_gateway.logs.columns import IGNORE, ROLES, STRUCTURE, role_of
+from vedette_gateway.intake.names import IGNORE, STRUCTURE, find_channel, role_of
 from vedette_gateway.logs.text import Cells
-from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
 
 MAX_FIELDS = 200
@@ -33,7 +30,7 @@ def widen(text: pd.DataFrame, cells: Cells, given: list[str]) -> pd.DataFrame:
                 if place > header.index("_field") and name != "_measurement"
             ]
             if tags := [tag for tag in tags if tag.groupby(fields).nunique().max() > 1]:
-                text = text.assign(node=tags[0].str.cat(tags[1:], sep="-") if tags[1:] else tags[0])
+                text = text.assign(node=pd.concat(tags, axis=1).agg("-".join, axis=1))
     channels = [name for name in fields.unique() if name != IGNORE and name not in STRUCTURE]
     if len(channels) > MAX_FIELDS:
         raise DataError(f"it holds {len(channels):,} different quantities, and the limit is {MAX_FIELDS}; export fewer")
@@ -43,8 +40,7 @@ def widen(text: pd.DataFrame, cells: Cells, given: list[str]) -> pd.DataFrame:
 
 def _split_entity(entity: str, renamed: dict[str, str]) -> tuple[str, str]:
     """sensor.cellar_temperature -> cellar, temperature."""
-    words = re.split("_", entity.rpartition(".")[2])
-    for place in reversed(range(len(words))):
-        if len(words[place]) > 1 and (role := ROLES.get(words[place])) in KNOWN:
-            return "_".join(words[:place] + words[place + 1 :]) or "room", renamed.get(entity, str(role))
-    return "_".join(words[:-1]) or "room", renamed.get(entity) or role_of(words[-1])
+    name = entity.rpartition(".")[2]
+    place, _, last = name.rpartition("_")
+    channel, place = find_channel(name) or (role_of(last), place)
+    return place or "room", renamed.get(entity, channel)

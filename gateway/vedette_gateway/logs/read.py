@@ -10,15 +10,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from vedette_gateway.intake.names import IGNORE, STRUCTURE
 from vedette_gateway.intake.reading import MAX_CHANNELS, Reading
-from vedette_gateway.logs.columns import IGNORE, STRUCTURE, assign_roles, is_standard
+from vedette_gateway.logs.columns import assign_roles, is_standard
 from vedette_gateway.logs.long_form import widen
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.logs.stamps import read_times
 from vedette_gateway.logs.text import read_cells
 from vedette_gateway.logs.values import read_channels
+from vedette_models.arrays import Doubles, Flags
 from vedette_models.channels import channel
 from vedette_models.errors import DataError
+from vedette_models.rooms.recording import Recording, record
 
 DEFAULT_NODE = "room"
 UNDATED_START_MS = 1_577_836_800_000  # 2020, for logs with no times
@@ -35,16 +38,30 @@ class Log:
     def channels(self) -> list[str]:
         return list(self.table.columns[2:])
 
+    def recordings(self) -> dict[str, Recording]:
+        """Each node's history by the minute, without impossible values."""
+        values = self.possible_values(self.table)
+        times, nodes = self.table["time"].to_numpy(), self.table.groupby("node").indices
+        found = {str(node): record(times[rows], values[rows], self.channels) for node, rows in nodes.items()}
+        return {node: recording for node, recording in found.items() if recording}
+
+    def possible_values(self, rows: pd.DataFrame) -> Doubles:
+        values = rows[self.channels].to_numpy(float)
+        return np.where(self._is_possible(values), values, np.nan)
+
+    def _is_possible(self, values: Doubles) -> Flags:
+        lows, highs = np.array([(channel(name).low, channel(name).high) for name in self.channels]).T
+        is_possible: Flags = (values >= lows) & (values <= highs)
+        return is_possible
+
     def batches(self, size: int = 20_000) -> Iterator[list[Reading]]:
         names = self.channels
-        lows, highs = (np.array([getattr(channel(name), end) for name in names]) for end in ("low", "high"))
         for start in range(0, len(self.table), size):
             part = self.table.iloc[start : start + size]
             values = part[names].to_numpy(float)
-            is_possible = (values >= lows) & (values <= highs)
             rows = zip(part["node"].tolist(), part["time"].tolist(), values.tolist(), strict=True)
             batch = [Reading(node, time, dict(zip(names, row, strict=False))) for node, time, row in rows]
-            for row, column in np.argwhere(~is_possible).tolist():
+            for row, column in np.argwhere(~self._is_possible(values)).tolist():
                 if (value := batch[row].values.pop(names[column])) == value:
                     batch[row].impossible = {**(batch[row].impossible or {}), names[column]: value}
             yield batch
@@ -108,10 +125,11 @@ def _read(path: Path, options: LogOptions) -> Log:
     skipped = Counter(cells.skipped)
     if (untimed := table["time"].isna()).any():
         line = untimed.idxmax()
-        example = " ".join(str(text.loc[line, role]) for role in ("date", "time") if role in text)
+        example = " ".join(str(text[role][untimed].iloc[0]) for role in ("date", "time") if role in text)
         if untimed.mean() > MAX_SKIPPED_SHARE and (untimed.sum() > 2 or untimed.all()):
             raise DataError(
-                f"{untimed.sum():,} of its times cannot be read, first {example!r} on line {line}; see --dates and --period"
+                f"{untimed.sum():,} of its times cannot be read, first {example[:40]!r} on line {line}; "
+                "see --dates and --period"
             )
         skipped[f"with no readable time (first {example[:40]!r} on line {line})"] = int(untimed.sum())
     skipped["with no node"] = int((unnamed := (table["node"] == "") & ~untimed).sum())

@@ -48,7 +48,7 @@ def _from_numbers(cells: "pd.Series[str]", options: LogOptions) -> Doubles:
         return _to_utc(((numbers - SPREADSHEET_EPOCH_DAYS) * 86_400).round() * 1000, options.timezone)
     for per_ms in (1e-3, 1, 1e3, 1e6):
         if EARLIEST_MS <= middle / per_ms < LATEST_MS:
-            return (numbers / per_ms).round()
+            return np.asarray(numbers / per_ms).round()
     raise DataError(
         f"its times, such as {cells.iloc[0]!r}, are not dates or Unix times; give the seconds between rows with --period"
     )

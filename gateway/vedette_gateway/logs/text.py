@@ -90,7 +90,7 @@ def read_cells(path: Path) -> Cells:
         except pd.errors.ParserError as error:
             raise DataError(f"it cannot be split into cells ({str(error).rpartition(': ')[2].strip()})") from error
     table.index += 1
-    is_long = table.pop(width) != ""
+    is_long, table = table[width] != "", table.iloc[:, :width]
     is_note = table[0].isin([cell for cell in table[0].unique() if cell.startswith("#")]) | (table == "").all(axis=1)
     if header:
         is_note |= (table.iloc[:, : len(header)] == header).all(axis=1)  # logs that were joined end to end

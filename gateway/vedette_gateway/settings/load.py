@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -13,18 +14,24 @@ from vedette_gateway.settings.schema import Settings
 from vedette_models.channels import KNOWN
 from vedette_models.errors import VedetteError
 
+Shape = TypeVar("Shape")
+
 
 class SettingsError(VedetteError):
     pass
 
 
-def load_settings(path: Path) -> Settings:
+def load_toml(path: Path, shape: type[Shape]) -> Shape:
     try:
-        settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), shape)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from error
     except msgspec.ValidationError as error:
-        raise SettingsError(f"{path}: {_reword(str(error))}") from error
+        raise SettingsError(f"{path}: {_reword(str(error), shape)}") from error
+
+
+def load_settings(path: Path) -> Settings:
+    settings = load_toml(path, Settings)
     for limit in settings.limits:
         # A limit on a misspelt channel would never fire, and nobody would know.
         near = difflib.get_close_matches(limit.channel.lower(), KNOWN, 1, 0.8) or ["temperature"] * (
@@ -35,12 +42,23 @@ def load_settings(path: Path) -> Settings:
     return settings
 
 
-def _reword(message: str) -> str:
+def keep_private(path: Path, settings: Settings) -> None:
+    """A settings file with a password or token in it is made readable by its owner only."""
+    brokers = (settings.broker, settings.other_broker)
+    secrets = [settings.influx and settings.influx.token, settings.notify.urls, settings.heartbeat_url]
+    if any([*secrets, *(one.password or "@" in (one.url or "") for one in brokers)]) and path.stat().st_mode & 0o077:
+        try:
+            path.chmod(0o600)
+        except OSError as error:
+            raise SettingsError(f"{path} holds secrets that others can read; run: chmod 600 {path}") from error
+
+
+def _reword(message: str, shape: type) -> str:
     problem, _, place = message.partition(" - at `$.")
     place = place.rstrip("`")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         name = ".".join(filter(None, [re.sub(r"\[\d+]", "", place), unknown[1]]))
-        known = list(_names(inspect.type_info(Settings)))
+        known = list(_names(inspect.type_info(shape)))
         elsewhere = [one for one in known if one.rpartition(".")[2] == unknown[1]]
         nearest = elsewhere or difflib.get_close_matches(name.lower(), known, 1, 0)
         return f"there is no setting {name!r}; the nearest is `{nearest[0]}`"

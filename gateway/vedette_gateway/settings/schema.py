@@ -20,7 +20,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     pass
 
 
-class Limit(Section, kw_only=True):
+class Limit(Section, frozen=True, kw_only=True):
     node: Name | None = None  # every node if left out
     channel: ChannelName
     above: float | None = None
@@ -34,7 +34,7 @@ class Limit(Section, kw_only=True):
             raise ValueError("a limit alerts above `above` and below `below`, so `below` must be the smaller")
 
 
-class Connection(Section):
+class Connection(Section, frozen=True):
     """A broker that someone else runs."""
 
     url: str | None = None
@@ -43,29 +43,29 @@ class Connection(Section):
     ca_file: str | None = None
 
 
-class Broker(Connection):
+class Broker(Connection, frozen=True):
     listen: str = "0.0.0.0:8883"  # the gateway's own broker, used when there is no `url`
 
 
-class Http(Section):
+class Http(Section, frozen=True):
     listen: str | None = None
     names: list[str] = []  # further host names that the page may be reached by
     cert_file: str | None = None
     key_file: str | None = None
 
 
-class Intake(Section):
+class Intake(Section, frozen=True):
     max_nodes: Annotated[int, Meta(gt=0)] = 2000
     readings_per_second: Positive = 20  # of one node; the shortest period gives 0.5
     burst: Annotated[int, Meta(gt=0)] = 300_000  # a week's backlog at the shortest period
 
 
-class Store(Section):
+class Store(Section, frozen=True):
     keep_days: Positive = 400
     max_gb: Positive = 4
 
 
-class Influx(Section, kw_only=True):
+class Influx(Section, frozen=True, kw_only=True):
     url: Url
     token: str = ""
     org: str = "-"
@@ -73,46 +73,49 @@ class Influx(Section, kw_only=True):
     ca_file: str | None = None
 
 
-class Notify(Section):
+class Notify(Section, frozen=True):
     urls: list[str] = []
     repeat_hours: Annotated[float, Meta(ge=0)] = 4
+    gather_seconds: Annotated[float, Meta(ge=0, le=3600)] = 5  # incidents this close together share a message
 
 
-class HomeAssistant(Connection):
+class HomeAssistant(Section, frozen=True):
+    enabled: bool = True
     prefix: Annotated[str, Meta(pattern=r"^[\w/-]+\Z")] = "homeassistant"
 
 
-class Source(Section, kw_only=True):
+class Source(Section, frozen=True, kw_only=True):
     """Another system's sensor."""
 
     format: Literal["esphome", "tasmota", "zigbee2mqtt"]
     device: Annotated[str, Meta(pattern=r"^[^+#\x00]{1,200}\Z")]
     node: Name
     channels: dict[str, ChannelName] = {}  # its names to ours, beyond those that are recognised
-    topic: Annotated[str, Meta(pattern=r"^[^+#\x00]{1,200}\Z")] | None = None
+    topic: Annotated[str, Meta(pattern=r"^[^+#\x00]{1,200}\Z")] | None = None  # where the usual one was changed
     fahrenheit: bool = False
 
 
-class Serial(Section, kw_only=True):
+class Serial(Section, frozen=True, kw_only=True):
     port: str
     node: Name
 
 
-class Traffic(Section):
+class Traffic(Section, frozen=True):
     interface: str | None = None
 
 
-class Models(Section):
+class Models(Section, frozen=True):
     shadow: bool = False
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     version: Literal[1] = 1
     site: Name = "home"
     sensitivity: Sensitivity = "normal"
     heartbeat_url: Url | None = None
     limits: list[Limit] = []
     broker: Broker = field(default_factory=Broker)
+    other_broker: Connection = field(default_factory=Connection)  # for sources and Home Assistant
     http: Http = field(default_factory=Http)
     intake: Intake = field(default_factory=Intake)
     store: Store = field(default_factory=Store)

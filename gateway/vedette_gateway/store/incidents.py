@@ -8,7 +8,7 @@ import msgspec
 from vedette_gateway.incidents.record import Incident, Pattern
 from vedette_gateway.store.database import Database
 
-What = Literal["opened", "closed", "reminder"]
+What = Literal["opened", "closed", "reminder", "marked"]
 _KEY = "node = ? AND kind = ? AND subject = ? AND opened = ?"
 _COLUMNS = "i.id, node, kind, subject, opened, closed, channels, summary, pattern, acknowledged, normal, muted_until"
 
@@ -23,7 +23,7 @@ class Stored(NamedTuple):
 class Event(NamedTuple):
     id: int
     what: What
-    incident: Incident
+    stored: Stored  # as it is now
 
 
 def record(database: Database, changes: Iterable[Incident]) -> list[Incident]:
@@ -69,7 +69,12 @@ def events(database: Database, after_id: int, limit: int = 500) -> list[Event]:
         " WHERE e.id > ? ORDER BY e.id LIMIT ?",
         (after_id, limit),
     )
-    return [Event(row[0], row[1], _stored(row[2:]).incident) for row in rows]
+    return [Event(row[0], row[1], _stored(row[2:])) for row in rows]
+
+
+def mutes(database: Database, now_ms: int) -> set[tuple[str, str, str]]:
+    """Node, kind and subject of whatever the owner has muted."""
+    return {stored.incident.key[:3] for stored in select(database, "muted_until > ?", (now_ms,))}
 
 
 def _stored(row: tuple[Any, ...]) -> Stored:

@@ -42,14 +42,16 @@ class Rollups:
             if reading.score is not None:
                 bucket.scores.append(reading.score)
 
-    def hours(self) -> Iterable[tuple[str, int, int, int, Stats]]:
+    def hours(self, only: str | None = None) -> Iterable[tuple[str, int, int, int, Stats]]:
         """Node, hour, first and last id, and statistics. One hour may come several times, for `merge`."""
         for (node, hour, names), bucket in self._buckets.items():
+            if only not in (None, node):
+                continue
             stats: Stats = {}
             if names:
                 table = np.frombuffer(bucket.values).reshape(-1, len(names))
                 columns = table.min(0).tolist(), table.max(0).tolist(), table.sum(0).round(3).tolist()
-                stats = {name: (*three, len(table)) for name, *three in zip(names, *columns, strict=True)}
+                stats = {name: (a, b, c, len(table)) for name, a, b, c in zip(names, *columns, strict=True)}
             if scores := bucket.scores:
                 stats["score"] = (min(scores), max(scores), round(sum(scores), 3), len(scores))
             yield node, hour, bucket.first_id, bucket.last_id, stats

@@ -23,7 +23,7 @@ Model = TypeVar("Model")
 class Outcome(msgspec.Struct, frozen=True):
     time: int
     kind: str
-    bundle: str
+    bundle: str  # its id, if it could be read
     result: Literal["installed", "shadow", "refused", "rolled back"]
     reason: str
     serial: int | None = None  # of a push
@@ -76,16 +76,26 @@ class Shelf:
         with self._changing() as index:
             index.outcomes = [*index.outcomes, outcome][-KEPT_OUTCOMES:]
             slot = next((slot for kind, slot in index.slots.items() if kind == outcome.kind), Slot())
-            slot.serial = max(slot.serial, outcome.serial or 0)
+            if outcome.bundle:  # one that came damaged may yet come whole
+                slot.serial = max(slot.serial, outcome.serial or 0)
             if bundle:
                 bundle.save(self.path(bundle.id))
                 slot.shadow = bundle.id if outcome.result == "shadow" else None
             if bundle and outcome.result == "installed":
                 slot.stack = [*(one for one in slot.stack if one != bundle.id), bundle.id][-KEPT_BUNDLES:]
 
-    def roll_back(self, kind: Kind, now_ms: int) -> Outcome:
+    def roll_back(self, kind: Kind | None, now_ms: int) -> Outcome:
         """Drops the model in shadow if there is one, and else the one in use."""
         with self._changing() as index:
+            changed = [one for one, slot in index.slots.items() if slot.shadow or slot.stack]
+            latest = [
+                each
+                for outcome in index.outcomes
+                if outcome.result != "refused"
+                for each in changed
+                if each == outcome.kind
+            ]
+            kind = kind or (latest or changed or ["sensors"])[-1]
             slot = index.slots[kind]
             if not slot.shadow and not slot.stack:
                 raise VedetteError(f"the {kind} model is the starter, and there is none before it")

@@ -33,7 +33,7 @@ class Waves:
 
     def daily(self) -> Doubles:
         """A standard normal number for each day."""
-        return self.rng.normal(size=self.day[-1] + 1)[self.day]
+        return self.rng.normal(size=int(self.day[-1]) + 1).take(self.day)
 
     def wander(self, tau_min: float, smoothness: float = 0.1) -> Doubles:
         """Unit variance, with a memory of `tau_min`."""

@@ -13,7 +13,8 @@ from vedette_models.physics import dew_point
 
 FEATURE_SET = "room-views-1"
 DEW_POINT = "dew point"  # no channel's name holds a space
-MAX_STATE_BYTES = 29_500  # leaves room for the plain checks in a node's 32 KB
+MAX_SIGNALS = 11
+MAX_STATE_BYTES = 29_600  # leaves room for the plain checks in a node's 32 KB
 
 SPANS_MIN = np.array([2.0, 10, 40, 160, 640])  # time constants of the moving averages
 N_MOVES = 6  # five changes over growing spans, and roughness
@@ -68,7 +69,6 @@ class Layout:
         self.channels = [name for name in self.names if name != DEW_POINT]
         if DEW_POINT in self.names and not {"temperature", "humidity"} <= set(self.channels):
             raise BundleError("a dew point needs the temperature and humidity channels")
-        self.is_count = np.array([channel(name).is_count for name in self.channels])
         self.floors = np.array([signal.floor for signal in self.signals], np.float32)
         self.groups = list(dict.fromkeys(channel(signal.channel).group for signal in self.signals))
         self.group_of_signal = np.array([self.groups.index(channel(signal.channel).group) for signal in self.signals])

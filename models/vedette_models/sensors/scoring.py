@@ -43,6 +43,13 @@ def observe(layout: Layout, states: States, steps: Steps) -> Iterator[Pass]:
         yield Pass(part, runs, seen, windows.slide(layout, states, runs, usual.normalise(layout, states, runs, seen)))
 
 
+def calibrate(layout: Layout, states: States, steps: Steps) -> Iterator[Pass]:
+    """`observe`, with every step taken as normal."""
+    for seen in observe(layout, states, steps):
+        yield seen
+        usual.learn(layout, states, seen.runs, seen.views)
+
+
 def group_scores(layout: Layout, errors: Floats, similarity: Floats, similarity_range: tuple[float, float]) -> Floats:
     """RESTADM's score, reconstruction error x dissimilarity, for each group of channels: (n, n_groups)."""
     lowest, highest = similarity_range

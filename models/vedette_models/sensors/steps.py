@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette_models.arrays import Doubles, Flags, Ints
-from vedette_models.sensors.layout import Layout, States
+from vedette_models.channels import channel
+from vedette_models.sensors.layout import States
 from vedette_models.sensors.runs import Runs
 
 MINUTE_MS = 60_000
@@ -26,11 +27,11 @@ class Steps(NamedTuple):
 
 
 def complete_steps(
-    layout: Layout, states: States, nodes: Ints, times_ms: Ints, spans_ms: Ints, values: Doubles
+    channels: list[str], states: States, nodes: Ints, times_ms: Ints, spans_ms: Ints, values: Doubles
 ) -> Steps:
     """Adds readings to their nodes' open minutes. A minute is complete once a reading from another one arrives."""
     spans = np.where(spans_ms <= MAX_SPAN_MS, spans_ms / MINUTE_MS, 0)
-    weights = np.where(layout.is_count, spans[:, None], 1.0) * ~np.isnan(values)
+    weights = np.where([channel(name).is_count for name in channels], spans[:, None], 1.0) * ~np.isnan(values)
     sums = np.stack([np.where(weights > 0, values, 0), weights], axis=1)
 
     # Each node's open minute goes in front of its readings, as one more of them.

@@ -105,7 +105,9 @@ def normalise(layout: Layout, states: States, runs: Runs, views: Views) -> Float
     table[:, N_VIEWS] = 1
     table[:, N_VIEWS + 1] = (np.log(reach[:, 0] / (LEVEL_FLOOR * layout.floors)) / 2)[of_row]
     table[:, N_VIEWS + 2 :] = states["contexts"][nodes][of_row]
-    np.copyto(table, 0, where=np.isnan(table) | ~views.present[:, None])
+    # A signal that a node has only just gained stays hidden until something is known of it.
+    is_new = np.isnan(bounds[:, 1, 0]) & (states["hours_learned"][nodes] > 0)[:, None]
+    np.copyto(table, 0, where=np.isnan(table) | (~views.present | is_new[of_row])[:, None])
     inputs[:, :-1] = table.reshape(len(of_row), -1)
     inputs[:, -1] = (np.log1p(states["hours_learned"][nodes]) / 2 - 2)[of_row]
     return inputs

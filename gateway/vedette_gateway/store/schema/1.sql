@@ -48,5 +48,11 @@ CREATE TABLE rollups (
 -- The newest reading after so many hours of running. Age is measured here, where no clock can jump.
 CREATE TABLE marks (running_hour INTEGER PRIMARY KEY, reading_id INTEGER NOT NULL);
 
--- The site's own traffic features, for retraining.
+-- What a model in shadow would have said.
+CREATE TABLE shadow_scores (
+    model TEXT, node TEXT, hour INTEGER, n_scored INTEGER NOT NULL, n_high INTEGER NOT NULL, top REAL NOT NULL,
+    PRIMARY KEY (model, node, hour)
+) WITHOUT ROWID;
+
+-- Samples of the site's own traffic features, for trials and retraining.
 CREATE TABLE traffic (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, feature_set TEXT NOT NULL, features BLOB NOT NULL);

@@ -1,0 +1,108 @@
+"""vedette hub"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette_gateway.cli.options import UnitFolder
+from vedette_models.errors import VedetteError
+
+app = typer.Typer(help="Run the central broker that carries models to gateways.", no_args_is_help=True)
+HubOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--hub", envvar="VEDETTE_HUB", metavar="DIR", help="The hub's folder [default: ~/.local/share/vedette-hub]."
+    ),
+]
+
+
+@app.command()
+def pair(
+    site: str,
+    hub: HubOption = None,
+    host: Annotated[
+        str | None, typer.Option(help="The first time: this machine's address, as gateways reach it.")
+    ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="The first time [default: 0.0.0.0:8884].")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: SITE.pairing.json]")] = None,
+    renew: Annotated[bool, typer.Option("--renew", help="Replace an existing site's password.")] = False,
+) -> None:
+    """Set up the hub if this is its first site, and write the file that pairs a gateway with it."""
+    import msgspec
+
+    from vedette_cloud.publishing.hub import DEFAULT_LISTEN, Hub
+    from vedette_gateway.broker.accounts import check_name
+    from vedette_models.files import write_atomically
+
+    folder = Hub.at(hub)
+    if check_name(site) in folder.sites() and not renew:
+        raise VedetteError(f"there is already a site {site}; use its file, or make a new one with --renew")
+    if not folder.exists():
+        if not host:
+            raise VedetteError("a new hub needs --host, the address at which gateways reach this machine")
+        folder.create(host, listen or DEFAULT_LISTEN)
+    elif (host or folder.settings().host, listen or folder.settings().listen) != (
+        folder.settings().host,
+        folder.settings().listen,
+    ):
+        raise VedetteError(f"this hub has another address; change it in {folder.settings_file}")
+    out = out or Path(f"{site}.pairing.json")
+    write_atomically(out, msgspec.json.format(msgspec.json.encode(folder.pair(site))), secret=True)
+    print(f"Wrote {out}, which holds {site}'s password. On that gateway: vedette pair {out.name}")
+
+
+@app.command()
+def remove(site: str, hub: HubOption = None) -> None:
+    """Lock a site out."""
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_gateway.broker.accounts import Accounts
+
+    folder = Hub.at(hub)
+    if site not in folder.sites():
+        raise VedetteError(f"the hub in {folder.path} has no site {site!r}")
+    Accounts(folder.keys).remove(site)
+    print(f"Removed {site}.")
+
+
+@app.command()
+def serve(hub: HubOption = None) -> None:
+    """Run the central broker until it is stopped."""
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_gateway.cli.running import until_stopped
+
+    folder = Hub.at(hub)
+    print(f"Serving on {folder.settings().listen}", flush=True)
+    folder.serve(until_stopped())
+
+
+@app.command()
+def sites(hub: HubOption = None) -> None:
+    """Show each site's models and problems. Fails if one has stopped reporting, for use from cron."""
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_cloud.publishing.push import Radio, printable
+
+    folder = Hub.at(hub)
+    with Radio.connected(folder) as radio:
+        absent = {site: absence for site in folder.sites() if (absence := radio.absence(site))}
+        for site in folder.sites():
+            status = radio.statuses.get(site)
+            facts = [f"{name}: {text}" for name, text in (status.models | status.problems).items()] if status else []
+            print(printable("; ".join([f"{site} {absent.get(site, 'is reporting')}", *facts])))
+    if absent:
+        raise VedetteError(f"no word from {', '.join(absent)}")
+
+
+@app.command()
+def service(hub: HubOption = None, units: UnitFolder = None) -> None:
+    """Install systemd units for the central broker and a weekly retraining. Run it with sudo."""
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_gateway.care.units import install_units, invoking_home, scheduled_units, service_unit
+
+    folder = Hub.at(hub or invoking_home() / ".local/share/vedette-hub")
+    folder.settings()
+    files = {"vedette-hub.service": service_unit("Vedette central broker", ["hub", "serve", "--hub"], folder.path)}
+    files |= scheduled_units("vedette-retrain", "Vedette retraining", ["retrain", "--hub"], folder.path)
+    install_units(files, ["vedette-hub.service", "vedette-retrain.timer"], units)

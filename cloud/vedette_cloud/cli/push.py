@@ -1,0 +1,43 @@
+"""vedette push"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette_cloud.cli.hub import HubOption
+from vedette_models.errors import VedetteError
+
+app = typer.Typer()
+
+
+@app.command()
+def push(
+    bundle: Path,
+    hub: HubOption = None,
+    site: Annotated[str | None, typer.Option(help="Only to this site [default: all].")] = None,
+    first: Annotated[
+        str | None, typer.Option(metavar="SITE", help="To this site, and then to all if it took the model.")
+    ] = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="It records scores and raises nothing.")] = False,
+    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the gateways' trials.")] = 600,
+) -> None:
+    """Sign a bundle, send it to gateways through the hub, and say what each did."""
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_cloud.publishing.push import Radio, describe
+    from vedette_gateway.updates.parcel import EVERY_SITE
+    from vedette_models.bundles.file import load_bundle
+
+    if site and first:
+        raise VedetteError("--site sends it to one site only, and --first goes on to all; give one of them")
+    model = load_bundle(bundle)
+    with Radio.connected(Hub.at(hub)) as radio:
+        for target in [first, EVERY_SITE] if first else [site or EVERY_SITE]:
+            outcomes = radio.push(model, target, shadow, wait)
+            for name, outcome in outcomes.items():
+                print(describe(name, outcome, radio.absence(name)), flush=True)
+            results = {name: outcome and outcome.result for name, outcome in outcomes.items()}
+            if target == first and results[target] != ("shadow" if shadow else "installed"):
+                raise VedetteError(f"{first} did not put it in use, so no other site was sent it")
+            if refusing := [name for name, result in results.items() if result == "refused"]:
+                raise VedetteError(f"refused by {', '.join(refusing)}")

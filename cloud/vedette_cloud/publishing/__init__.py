@@ -1,0 +1,1 @@
+"""The central broker, and pushing signed models through it."""

@@ -1,0 +1,128 @@
+"""The hub's folder: the central broker's keys and accounts, the signing key, and what each site was sent."""
+
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from vedette_gateway.broker.accounts import Accounts, check_name, new_password
+from vedette_gateway.broker.certificates import ensure_certificates
+from vedette_gateway.broker.endpoint import Endpoint
+from vedette_gateway.broker.mosquitto import OWNER, Mosquitto
+from vedette_gateway.daemon import systemd
+from vedette_gateway.settings.load import load_toml, split_address
+from vedette_gateway.settings.schema import Influx, Section
+from vedette_gateway.updates.pairing import Pairing
+from vedette_gateway.updates.parcel import EVERY_SITE, MAX_PARCEL_BYTES, model_topic, report_topic
+from vedette_models.errors import VedetteError
+from vedette_models.files import write_atomically
+
+SITE_RULES = f"""\
+pattern read {model_topic("%u", "+")}
+pattern read {model_topic(EVERY_SITE, "+")}
+pattern write {report_topic("%u", "status")}
+pattern write {report_topic("%u", "online")}
+"""
+DEFAULT_LISTEN = "0.0.0.0:8884"  # beside 8883, so that one machine can be a gateway too
+SAVE_EVERY_S = 60
+
+
+class HubSettings(Section, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    host: str  # as the gateways reach it
+    listen: str = DEFAULT_LISTEN
+    influx: Influx | None = None
+
+
+@dataclass(frozen=True)
+class Hub:
+    path: Path
+
+    @classmethod
+    def at(cls, path: Path | None) -> "Hub":
+        return cls((path or user_data_path("vedette-hub")).expanduser().absolute())
+
+    @property
+    def keys(self) -> Path:
+        return self.path / "keys"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "hub.toml"
+
+    def exists(self) -> bool:
+        return self.settings_file.exists()
+
+    def settings(self) -> HubSettings:
+        if not self.exists():
+            raise VedetteError(f"there is no hub in {self.path}; make one with `vedette hub pair SITE --host ADDRESS`")
+        return load_toml(self.settings_file, HubSettings)
+
+    def create(self, host: str, listen: str) -> None:
+        split_address(listen)
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        ensure_certificates(self.keys)
+        for name, secret in (
+            ("signing-key", Ed25519PrivateKey.generate().private_bytes_raw()),
+            ("owner", new_password().encode()),
+        ):
+            if not (self.keys / name).exists():
+                write_atomically(self.keys / name, secret, secret=True)
+        host, listen = (msgspec.json.encode(text).decode() for text in (host, listen))  # also TOML's strings
+        write_atomically(self.settings_file, f"version = 1\nhost = {host}\nlisten = {listen}\n".encode(), secret=True)
+
+    def sites(self) -> list[str]:
+        return Accounts(self.keys).names()
+
+    def pair(self, site: str) -> Pairing:
+        """The site's old password, if it had one, stops working."""
+        settings, password = self.settings(), new_password()
+        Accounts(self.keys).set(check_name(site), password)
+        return Pairing(
+            site=site,
+            host=settings.host,
+            port=split_address(settings.listen)[1],
+            password=password,
+            ca=(self.keys / "ca.pem").read_text(),
+            key=self.signing_key().public_key().public_bytes_raw(),
+        )
+
+    def signing_key(self) -> Ed25519PrivateKey:
+        return Ed25519PrivateKey.from_private_bytes((self.keys / "signing-key").read_bytes())
+
+    def next_serial(self) -> int:
+        """At least the time, so that a hub restored from a backup does not fall behind its gateways."""
+        path = self.path / "serial"
+        with FileLock(path.with_suffix(".lock")):
+            serial = max(int(time.time()), int(path.read_text()) + 1 if path.exists() else 0)
+            write_atomically(path, str(serial).encode())
+        return serial
+
+    def bundle_path(self, bundle_id: str) -> Path:
+        return self.path / "bundles" / f"{check_name(bundle_id)}.bundle"
+
+    def endpoint(self) -> Endpoint:
+        address = split_address(self.settings().listen)
+        return Endpoint.pinned(*address, OWNER, (self.keys / "owner").read_text(), (self.keys / "ca.pem").read_text())
+
+    def serve(self, stop: threading.Event) -> None:
+        address, accounts = split_address(self.settings().listen), Accounts(self.keys)
+        broker = Mosquitto(self.path / "broker", self.keys, address, SITE_RULES, MAX_PARCEL_BYTES + 2**20, SAVE_EVERY_S)
+        broker.owner_password = (self.keys / "owner").read_text()
+        known = accounts.password_lines()
+        try:
+            broker.start()
+            systemd.notify("READY=1")
+            while not stop.wait(0.5):
+                broker.supervise()
+                systemd.notify("WATCHDOG=1")
+                if known != (known := accounts.password_lines()):
+                    broker.reload_accounts()
+        finally:
+            broker.stop()

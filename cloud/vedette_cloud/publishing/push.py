@@ -1,0 +1,116 @@
+"""Pushes a bundle through the hub, and hears what the gateways did with it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+
+from vedette_cloud.publishing.hub import Hub
+from vedette_gateway.times import MINUTE_MS, Clock, duration
+from vedette_gateway.updates.parcel import EVERY_SITE, model_topic, report_topic, wrap
+from vedette_gateway.updates.shelf import Outcome
+from vedette_gateway.updates.uplink import SiteStatus
+from vedette_models.bundles.file import Bundle
+from vedette_models.errors import VedetteError
+
+OVERDUE_MS = 5 * MINUTE_MS
+BROKER_WAIT_S = 60
+
+
+class Radio:
+    """The hub's own connection to its broker."""
+
+    def __init__(self, hub: Hub) -> None:
+        self.hub = hub
+        self.statuses: dict[str, SiteStatus] = {}
+        self._online: set[str] = set()
+        self._client = Client(CallbackAPIVersion.VERSION2)
+
+    def absence(self, site: str) -> str | None:
+        if site not in self.statuses:
+            return "has never reported"
+        age_ms = Clock().wall_ms() - self.statuses[site].time
+        if site not in self._online or age_ms > OVERDUE_MS:
+            return f"has stopped reporting, last heard {duration(max(age_ms, 0))} ago"
+        return None
+
+    def push(self, bundle: Bundle, target: str, shadow: bool, wait_s: float) -> dict[str, Outcome | None]:
+        """What each site did. None means no word yet: the broker holds the model until that gateway asks."""
+        if target != EVERY_SITE and target not in self.hub.sites():
+            raise VedetteError(f"there is no site {target!r}; the hub has {', '.join(self.hub.sites()) or 'none'}")
+        serial = self.hub.next_serial()
+        bundle.save(self.hub.bundle_path(bundle.id))
+        parcel = wrap(bundle, self.hub.signing_key(), target, serial, shadow)
+        self._publish(model_topic(target, bundle.manifest.kind), parcel, retain=True)
+        sites, deadline_s = self.hub.sites() if target == EVERY_SITE else [target], time.monotonic() + wait_s
+        while True:
+            outcomes = {site: self._outcome(site, serial) for site in sites}
+            if all(outcomes[site] or self.absence(site) for site in sites) or time.monotonic() > deadline_s:
+                return outcomes
+            time.sleep(0.1)
+
+    def _outcome(self, site: str, serial: int) -> Outcome | None:
+        outcomes = self.statuses[site].outcomes if site in self.statuses else []
+        return next((one for one in reversed(outcomes) if one.serial == serial), None)
+
+    def _publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        with suppress(RuntimeError):
+            sent = self._client.publish(topic, payload, 1, retain)
+            sent.wait_for_publish(BROKER_WAIT_S)
+            if sent.is_published():
+                return
+        raise VedetteError("the hub's broker did not take the message")
+
+    def _on_connect(self, *_: Any) -> None:
+        self._client.subscribe(report_topic("+", "+"))
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        _, site, what = message.topic.split("/")
+        if what == "online":
+            (self._online.add if message.payload == b"true" else self._online.discard)(site)
+        else:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                self.statuses[site] = msgspec.json.decode(message.payload, type=SiteStatus)
+
+    @classmethod
+    @contextmanager
+    def connected(cls, hub: Hub) -> Iterator["Radio"]:
+        radio, endpoint, subscribed = cls(hub), hub.endpoint(), threading.Event()
+        client = radio._client
+        endpoint.prepare(client)
+        client.on_message, client.on_subscribe = radio._on_message, lambda *_: subscribed.set()
+        client.on_connect = radio._on_connect
+        with FileLock(hub.path / "radio.lock"):  # the broker allows one connection for each account
+            try:
+                client.connect(endpoint.host, endpoint.port)
+            except OSError as error:
+                raise VedetteError(
+                    f"the hub's broker does not answer at {endpoint}; start it with `vedette hub serve`"
+                ) from error
+            client.loop_start()
+            try:
+                if not subscribed.wait(BROKER_WAIT_S):
+                    raise VedetteError(f"the broker at {endpoint} is not this hub's")
+                radio._publish("vedette-hub/sync", b"")  # answered after the retained reports
+                yield radio
+            finally:
+                client.disconnect()
+                client.loop_stop()
+
+
+def describe(site: str, outcome: Outcome | None, absence: str | None) -> str:
+    text = (
+        f"{outcome.result}; {outcome.reason}" if outcome else f"{absence or 'no word yet'}; the model waits at the hub"
+    )
+    return printable(f"{site}: {text}")
+
+
+def printable(text: str) -> str:
+    """A gateway's words must not steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:1000])

@@ -1,0 +1,1 @@
+"""From a site's history to a model that is better there, or to a report that says why not."""

@@ -1,0 +1,101 @@
+"""Where each site's history and current model come from, and where a better model goes."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from vedette_cloud.publishing.hub import Hub
+from vedette_cloud.publishing.push import Radio, describe
+from vedette_cloud.retraining import history
+from vedette_cloud.retraining.job import Site
+from vedette_gateway.daemon.requests import ask
+from vedette_gateway.state import State
+from vedette_gateway.updates.install import install
+from vedette_gateway.updates.shelf import Shelf
+from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
+from vedette_models.errors import VedetteError
+
+PUSH_WAIT_S = 600
+
+
+def find_sites(
+    kind: Kind,
+    hub: Hub,
+    names: Sequence[str],
+    state: State | None,
+    logs: Sequence[Path],
+    days: float,
+    start: Bundle | None,
+) -> list[Site]:
+    """With neither a gateway's folder nor logs, it is the hub's sites, or else this machine's gateway."""
+    if state and logs:
+        raise VedetteError("the history comes from logs or from --state, and not both")
+    if not state and not logs and not hub.exists():
+        state = State.at(None)
+    if unknown := set(names) - set(hub.sites()):
+        raise VedetteError(f"the hub in {hub.path} has no site {min(unknown)!r}")
+    if (state or logs) and len(names) > 1:
+        raise VedetteError("logs or a gateway's folder hold one site's history; give one --site at most")
+
+    if not names and (state or logs):
+        if state:
+            current = start or Shelf(state.existing().models).active(kind, lambda bundle: bundle)
+            read = partial(history.from_store, state, days)
+            return [
+                Site(
+                    name=state.settings().site,
+                    current=current,
+                    source=str(state.path),
+                    read=read,
+                    publish=partial(_install, state),
+                )
+            ]
+        current = start or load_bundle(starter_path(kind))
+        read = partial(history.from_logs, logs, days, current)
+        return [
+            Site(
+                name="logs",
+                current=current,
+                source=_named(logs),
+                read=read,
+                publish=lambda _: "There is no --site to push it to.",
+            )
+        ]
+
+    influx = hub.settings().influx
+    if not (state or logs or influx or kind == "traffic"):
+        raise VedetteError(
+            f"{hub.settings_file} has no [influx] section to read history from; add one, or give logs or --state"
+        )
+    with Radio.connected(hub) as radio:
+        in_use = {name: status.models.get(kind, "starter") for name, status in radio.statuses.items()}
+    sites = []
+    for name in names or hub.sites():
+        # A model that was installed by hand is unknown here. The gateway's own trial still guards it.
+        known = [path for path in (hub.path / "bundles").glob("*.bundle") if path.stem == in_use.get(name)]
+        current = start or load_bundle(known[0] if known else starter_path(kind))
+        if state:
+            source, read = str(state.path), partial(history.from_store, state, days)
+        elif logs:
+            source, read = _named(logs), partial(history.from_logs, logs, days, current)
+        elif influx and kind == "sensors":
+            source, read = f"InfluxDB's bucket {influx.bucket}", partial(history.from_influx, influx, name, days)
+        else:
+            source, read = "captures", partial(history.History)
+        sites.append(Site(name=name, current=current, source=source, read=read, publish=partial(_push, hub, name)))
+    return sites
+
+
+def _named(logs: Sequence[Path]) -> str:
+    return ", ".join(map(str, logs))
+
+
+def _install(state: State, bundle: Bundle) -> str:
+    outcome = install(state, bundle)
+    ask(state, "models")
+    return f"At the gateway: {outcome.result}; {outcome.reason}."
+
+
+def _push(hub: Hub, site: str, bundle: Bundle) -> str:
+    with Radio.connected(hub) as radio:
+        return f"Pushed to {describe(site, radio.push(bundle, site, False, PUSH_WAIT_S)[site], radio.absence(site))}."

@@ -1,0 +1,3 @@
+from vedette_gateway.cli.main import main
+
+main()

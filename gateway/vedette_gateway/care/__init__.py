@@ -1,0 +1,1 @@
+"""Looking after an installation: diagnosis and backups."""

@@ -1,0 +1,195 @@
+"""What is wrong with an installation, and the fix."""
+
+import platform
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from vedette_firmware.errors import FirmwareError
+from vedette_gateway.daemon.trust import TIMESYNC, ClockTrust
+from vedette_gateway.settings.load import split_address
+from vedette_gateway.settings.schema import Settings
+from vedette_gateway.state import State
+from vedette_gateway.store.database import opened
+from vedette_gateway.store.retention import LOW_DISK_BYTES
+from vedette_gateway.times import Clock
+from vedette_models.errors import VedetteError
+
+CONNECT_S = 5
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    text: str
+
+
+def ok(text: str) -> Finding:
+    return Finding("ok", text)
+
+
+def problem(text: str) -> Finding:
+    return Finding("problem", text)
+
+
+def examine(state: State, config: Path | None) -> Iterator[tuple[str, Finding]]:
+    yield "system", _system()
+    yield "ONNX Runtime", (runtime := _runtime())
+    try:
+        settings = state.settings(config)
+    except (VedetteError, OSError) as error:
+        yield "settings", problem(str(error))
+        settings = Settings()
+    checks: dict[str, Callable[[State, Settings], Finding | None]] = {
+        "gateway": _gateway,
+        "broker": _broker,
+        "InfluxDB": _influx,
+        "clock": _clock,
+        "disk": _disk,
+        "store": _store,
+        "secrets": _secrets,
+        **({"models": _models, "traffic": _traffic} if runtime.level == "ok" else {}),
+    }
+    for name, check in checks.items():
+        try:
+            if finding := check(state, settings):
+                yield name, finding
+        except (VedetteError, FirmwareError, OSError) as error:
+            yield name, problem(str(error))
+
+
+def _system() -> Finding:
+    if struct.calcsize("P") < 8 or platform.machine().startswith(("armv6", "armv7", "i386", "i686")):
+        return problem(
+            f"this system ({platform.machine()}) is 32-bit, "
+            "and ONNX Runtime needs 64; install the 64-bit Raspberry Pi OS"
+        )
+    return ok(f"{platform.machine()}, Python {platform.python_version()}")
+
+
+def _runtime() -> Finding:
+    """In a child, since a build for another processor kills the process that imports it."""
+    done = subprocess.run(
+        [sys.executable, "-c", "import onnxruntime as o; print(o.__version__)"], capture_output=True, text=True
+    )
+    if done.returncode == -signal.SIGILL:
+        return problem("it dies with an illegal instruction on this processor; run: pip install --upgrade onnxruntime")
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or [f"status {done.returncode}"])[-1]
+        return problem(f"it does not load ({cause}); run: pip install --force-reinstall onnxruntime")
+    return ok(done.stdout.strip())
+
+
+def _gateway(state: State, _: Settings) -> Finding:
+    if not state.is_running():
+        return Finding("note", f"not running in {state.path}; start it with `vedette gateway` or `vedette service`")
+    if problems := state.live().get("problems"):
+        return problem("; ".join(f"{part.replace('_', ' ')}: {text}" for part, text in problems.items()))
+    return ok("running")
+
+
+def _broker(state: State, settings: Settings) -> Finding:
+    if live := state.live():
+        failure = live["problems"].get("broker")
+        return problem(f"{failure}; check its address and password") if failure else ok(live["parts"]["broker"])
+    if settings.broker.url:
+        from vedette_gateway.broker.endpoint import Endpoint
+
+        endpoint = Endpoint.from_settings(settings.broker)
+        failure = endpoint.try_login()
+        return problem(f"{endpoint}: {failure}; check the [broker] settings") if failure else ok(str(endpoint))
+    from vedette_firmware.programs import find_program
+
+    try:
+        socket.create_server(split_address(settings.broker.listen)).close()
+    except OSError:
+        return problem(
+            f"{settings.broker.listen} is taken, or is not this machine's; set broker.listen, or use --broker"
+        )
+    return ok(str(find_program("mosquitto")))
+
+
+def _influx(state: State, settings: Settings) -> Finding | None:
+    if not settings.influx:
+        return None
+    from vedette_gateway.outputs.influx import InfluxForwarder
+
+    forwarder = InfluxForwarder(settings.influx, settings.site, state)
+    if failure := forwarder.try_writing():
+        return problem(f"{failure}; check the [influx] url, bucket, org and token. It must be version 1.8 or later")
+    if forwarder.refused_file.exists():
+        return Finding("note", f"it takes writes, but has refused the lines in {forwarder.refused_file}")
+    return ok("it takes writes")
+
+
+def _clock(state: State, _: Settings) -> Finding:
+    fix = "connect the gateway to a time server, or fit a clock battery"
+    if (last_ms := ClockTrust(state.path, Clock()).last_alive_ms) and Clock().wall_ms() < last_ms - 300_000:
+        return problem(f"it is behind the time that the gateway last ran at; {fix}")
+    if TIMESYNC.exists() and not (TIMESYNC / "synchronized").exists():
+        return Finding("note", f"it is not synchronised, so it will be wrong after a power cut; {fix}")
+    return ok("not known to be wrong")
+
+
+def _disk(state: State, _: Settings) -> Finding:
+    free = shutil.disk_usage(next(path for path in (state.path, *state.path.parents) if path.exists())).free
+    if free < 5 * LOW_DISK_BYTES:
+        return problem(f"only {free / 1e6:.0f} MB are free; make room, or lower store.max_gb")
+    return ok(f"{free / 1e9:.1f} GB free")
+
+
+def _store(state: State, _: Settings) -> Finding | None:
+    if not state.database.exists():
+        return None
+    from vedette_gateway.store.database import damage_marker
+
+    with opened(state.database) as database:
+        if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            damage_marker(state.database).touch()
+            return problem("it is damaged; restart the gateway, which then saves all that can be read")
+    return ok("sound")
+
+
+def _secrets(state: State, _: Settings) -> Finding | None:
+    exposed = [path for path in [state.keys] if path.exists() and path.stat().st_mode & 0o077]
+    return problem(f"others can read {exposed[0]}; run: chmod go= {exposed[0]}") if exposed else None
+
+
+def _models(state: State, _: Settings) -> Finding:
+    from vedette_gateway.traffic.watcher import Watcher
+    from vedette_gateway.updates.shelf import Shelf
+    from vedette_models.bundles.file import load_bundle, starter_path
+    from vedette_models.sensors.scoring import SensorModel
+
+    shelf, names = Shelf(state.models), []
+    for kind, slot in shelf.index().slots.items():
+        try:
+            (SensorModel if kind == "sensors" else Watcher)(
+                load_bundle(shelf.path(slot.stack[-1]) if slot.stack else starter_path(kind))
+            )
+        except (VedetteError, OSError) as error:
+            return problem(
+                f"{error}; run: vedette model rollback --kind {kind}" if slot.stack else f"{error}; reinstall Vedette"
+            )
+        names.append(f"{kind} {slot.stack[-1] if slot.stack else 'starter'}")
+    return ok(f"{' and '.join(names)} pass their test vectors")
+
+
+def _traffic(state: State, settings: Settings) -> Finding:
+    if live := state.live():
+        return Finding("note", live["parts"]["traffic"])
+    if not settings.traffic.interface:
+        return Finding("note", "not watched; set traffic.interface")
+    from vedette_gateway.traffic.interface import check_interface
+
+    failure = check_interface(settings.traffic.interface)
+    return (
+        problem(failure)
+        if failure
+        else Finding("note", "on a switch, a Pi sees little beyond its own traffic; see docs/traffic.md")
+    )

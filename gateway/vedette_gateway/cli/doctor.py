@@ -1,0 +1,22 @@
+"""vedette doctor"""
+
+import typer
+
+from vedette_gateway.cli.options import ConfigOption, StateOption
+from vedette_gateway.state import State
+from vedette_models.errors import VedetteError
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor(state: StateOption = None, config: ConfigOption = None) -> None:
+    """Say what is wrong with this installation, and the fix."""
+    from vedette_gateway.care.doctor import examine
+
+    failing = []
+    for name, (level, text) in examine(State.at(state), config):
+        print(f"{level:8} {name}: {text}", flush=True)
+        failing += [name] * (level == "problem")
+    if failing:
+        raise VedetteError(f"there is a problem with: {', '.join(failing)}")

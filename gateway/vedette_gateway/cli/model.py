@@ -1,0 +1,83 @@
+"""vedette model"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from vedette_gateway.cli.options import StateOption
+from vedette_gateway.state import State
+from vedette_models.errors import VedetteError
+
+app = typer.Typer(help="List, install and roll back this gateway's models.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_models(
+    state: StateOption = None, as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
+) -> None:
+    """Show the models, and what became of the latest ones."""
+    import json
+
+    from vedette_gateway.updates.listing import describe_models
+
+    listing = describe_models(State.at(state))
+    if as_json:
+        print(json.dumps(listing))
+        return
+    for model in listing["models"]:
+        shadow = (
+            " ({scored:,} scores, {over_threshold:,} over its threshold)".format(**model["shadow"])
+            if "shadow" in model
+            else ""
+        )
+        print("{kind:8} {id}  {role}".format(**model) + ", the starter" * model["starter"] + shadow)
+    for number, outcome in enumerate(listing["history"][:5]):
+        print("\n" * (number == 0) + "{time}  {kind} {bundle}: {result}; {reason}".format(**outcome))
+
+
+@app.command("install")
+def install_model(
+    bundle: Annotated[Path, typer.Argument(help="A file, or the id of the model in shadow.")],
+    state: StateOption = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="It records scores and raises nothing.")] = False,
+    untried: Annotated[
+        bool, typer.Option("--untried", help="Use it even if there is no history to try it on.")
+    ] = False,
+) -> None:
+    """Try a model on the recent history, and use it if it does well."""
+    from vedette_gateway.daemon.requests import ask
+    from vedette_gateway.updates.install import install
+    from vedette_gateway.updates.shelf import Shelf
+    from vedette_models.bundles.file import load_bundle
+
+    folder = State.at(state)
+    shelved = Shelf(folder.models).path(bundle.name)
+    model = load_bundle(shelved if shelved.exists() and not bundle.exists() else bundle)
+    outcome = install(folder, model, "shadow" if shadow else "untried" if untried else "trial")
+    if outcome.result == "refused":
+        raise VedetteError(f"refused: {outcome.reason}")
+    ask(folder, "models")
+    if outcome.result == "installed":
+        print(f"{outcome.bundle} is in use: {outcome.reason}.")
+    else:
+        print(f"{outcome.bundle} runs in shadow, and raises nothing: {outcome.reason}.")
+        print(f"To use it: vedette model install {outcome.bundle} --untried")
+
+
+@app.command()
+def rollback(
+    state: StateOption = None,
+    kind: Annotated[
+        Literal["sensors", "traffic"] | None, typer.Option(help="[default: whichever changed last]")
+    ] = None,
+) -> None:
+    """Drop the model in shadow or, with none, go back to the one before."""
+    from vedette_gateway.daemon.requests import ask
+    from vedette_gateway.times import Clock
+    from vedette_gateway.updates.shelf import Shelf
+
+    folder = State.at(state)
+    outcome = Shelf(folder.models).roll_back(kind, Clock().wall_ms())
+    ask(folder, "models")
+    print(f"Dropped the {outcome.kind} model {outcome.bundle}; {outcome.reason}.")

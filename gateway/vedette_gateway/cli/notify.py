@@ -1,0 +1,28 @@
+"""vedette notify"""
+
+import typer
+
+from vedette_gateway.cli.options import ConfigOption, StateOption
+from vedette_gateway.state import State
+from vedette_models.errors import VedetteError
+
+app = typer.Typer()
+
+
+@app.command()
+def notify(state: StateOption = None, config: ConfigOption = None) -> None:
+    """Send a test message to each address in notify.urls."""
+    from vedette_gateway.outputs.notifications import Destination
+
+    folder = State.at(state)
+    settings, failed = folder.settings(config), []
+    if not settings.notify.urls:
+        raise VedetteError(f"there is no address to send to; set notify.urls in {config or folder.settings_file}")
+    for number, url in enumerate(settings.notify.urls, 1):
+        destination = Destination(url, number)
+        if destination.send(f"{settings.site}: a test", "Vedette's incidents will arrive here.", is_alarm=False):
+            print(f"Sent to {destination.name}.")
+        else:
+            failed.append(destination.name)
+    if failed:
+        raise VedetteError(f"{' and '.join(failed)} did not take the message; check the address and the network")

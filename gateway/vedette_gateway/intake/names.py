@@ -1,0 +1,51 @@
+"""The names that other systems and people give to channels and columns."""
+
+import re
+import unicodedata
+
+from vedette_gateway.intake.reading import CHANNEL_NAME
+from vedette_models.channels import KNOWN
+
+IGNORE = "-"
+# Columns that are not channels. In a table with one value a row, `field` or `entity` names the channel of `value`.
+STRUCTURE = ("time", "date", "node", "label", "field", "value", "entity")
+
+_ALIASES = {
+    "time": """time timestamp datetime ts lastchanged createdat recordedat unixtime unix timeutc timestamputc localtime
+        timeofday clock zeit uhrzeit zeitstempel heure hora""",
+    "date": "date day datum fecha",
+    "node": "node nodenumber nodeid nodename mote moteid device deviceid devicename sensorid sensorname room",
+    "label": "label abnormallabel anomaly anomalous isanomaly anomalylabel attack class",
+    "field": "field",
+    "value": "value state",
+    "entity": "entityid",
+    "temperature": """t temp tempc tempf temperaturec temperaturef temperatur temperatura celsius fahrenheit
+        airtemperature airtemp tempcelsius temperaturecelsius temperaturefahrenheit""",
+    "humidity": """h rh hum humid relativehumidity relhumidity humiditypct humiditypercent humidityrh feuchte
+        luftfeuchtigkeit humedad humidite""",
+    "lux": "light illuminance illuminancelux illumination lightlevel lightlux lightintensity luminosity brightness",
+    "vibration": "vibrationstate vibrations",
+    "bytes": "byte",
+    "co2": "co2ppm carbondioxide",
+    IGNORE: """id index row no reading epoch lat lon latitude longitude location result table start stop entryid
+        unnamed0 lastupdated measurement""",
+}
+ROLES = {name: name for name in KNOWN} | {alias: role for role, names in _ALIASES.items() for alias in names.split()}
+
+
+def role_of(header: str) -> str:
+    """`Temperature (°C)` is temperature. A name that is not known becomes a channel of its own."""
+    plain = unicodedata.normalize("NFKD", re.sub(r"[(\[].*[)\]]", "", header[:200])).lower()
+    if (key := re.sub(r"[^a-z0-9]", "", plain)) in ROLES:
+        return ROLES[key]
+    name = header if CHANNEL_NAME.fullmatch(header) else re.sub(r"[^a-z0-9]+", "_", plain).strip("_0123456789")[:32]
+    return name if CHANNEL_NAME.fullmatch(name) else IGNORE
+
+
+def find_channel(name: str) -> tuple[str, str] | None:
+    """`cellar_temperature` -> the known channel among its words, and the other words."""
+    words = name.split("_")
+    for place in reversed(range(len(words))):
+        if len(words[place]) > 1 and (role := ROLES.get(words[place].lower(), "")) in KNOWN:
+            return role, "_".join(words[:place] + words[place + 1 :])
+    return None

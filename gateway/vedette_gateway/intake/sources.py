@@ -1,0 +1,106 @@
+"""The messages of ESPHome, Tasmota and Zigbee2MQTT devices become readings."""
+
+from typing import Any
+
+import msgspec
+
+from vedette_gateway.intake.gate import Gate, Reply
+from vedette_gateway.intake.messages import Fields, RefusedError
+from vedette_gateway.intake.names import find_channel, role_of
+from vedette_gateway.settings.schema import Source
+
+MAX_PAYLOAD_BYTES = 16_384
+RECOGNISED = ("temperature", "humidity", "lux", "co2")  # other values need a line in `channels`
+SWITCH_STATES = {b"ON": 1.0, b"OFF": 0.0}
+NOT_THE_ROOM = ("internal", "chip", "cpu", "esp32", "device", "target", "offset", "calibration")
+
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def topic_of(source: Source) -> str:
+    if source.format == "esphome":
+        return f"{source.topic or source.device}/+/+/state"
+    return source.topic or {"tasmota": "tele/{}/SENSOR", "zigbee2mqtt": "zigbee2mqtt/{}"}[source.format].format(
+        source.device
+    )
+
+
+class Sources:
+    def __init__(self, sources: list[Source], gate: Gate) -> None:
+        self._gate = gate
+        self.by_topic = {topic_of(source): source for source in sources}
+        self._claims: dict[tuple[str, str], str] = {}  # which of a device's names gives each channel
+
+    def take(self, topic: str, payload: bytes, reply: Reply) -> bool:
+        """Returns whether the topic is a source's."""
+        prefix, *rest = topic.rsplit("/", 3)
+        source = self.by_topic.get(topic) or (self.by_topic.get(f"{prefix}/+/+/state") if len(rest) == 3 else None)
+        if not source:
+            return False
+        self._gate.batch.n_messages += 1
+        try:
+            if len(payload) > MAX_PAYLOAD_BYTES:
+                raise RefusedError(f"a message of {len(payload):,} bytes; the limit is {MAX_PAYLOAD_BYTES:,}")
+            if (
+                fields := self._esphome(source, rest, payload)
+                if source.format == "esphome"
+                else self._json(source, payload)
+            ):
+                self._gate.take_fields(source.node, [fields], reply)
+        except RefusedError as refusal:
+            self._gate.refuse(source.node, refusal)
+        return True
+
+    def _esphome(self, source: Source, levels: list[str], payload: bytes) -> Fields:
+        component, name, _ = levels
+        if name not in source.channels and component != "sensor":
+            return {}
+        try:
+            value = SWITCH_STATES[payload] if payload in SWITCH_STATES else float(payload)
+        except ValueError:  # a failed sensor says "None"; text sensors share these topics
+            return {}
+        return self._name(source, {name: value} if value == value else {}, source.fahrenheit)
+
+    def _json(self, source: Source, payload: bytes) -> Fields:
+        try:
+            message = _decode_object(payload)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            raise RefusedError(f"not a JSON object ({error})") from None
+        values: dict[str, Any] = {}
+        for key, item in message.items():  # Tasmota has an object for each sensor chip
+            values |= (
+                {f"{key}.{inner}": value for inner, value in item.items()} if isinstance(item, dict) else {key: item}
+            )
+        if "illuminance_lux" in values:  # before Zigbee2MQTT 2, `illuminance` was a raw number
+            values.pop("illuminance", None)
+        numbers = {
+            name: float(value)
+            for name, value in values.items()
+            if isinstance(value, int | float) and abs(value) < 1e300
+        }
+        for name in values.keys() - numbers.keys():  # a failed sensor's null keeps its channel from going to another
+            self._channel(source, name)
+        return self._name(source, numbers, source.fahrenheit or message.get("TempUnit") == "F")
+
+    def _name(self, source: Source, values: dict[str, float], is_fahrenheit: bool) -> Fields:
+        fields = {channel: value for name, value in values.items() if (channel := self._channel(source, name))}
+        if is_fahrenheit and "temperature" in fields:
+            fields["temperature"] = round((fields["temperature"] - 32) / 1.8, 2)
+        return fields
+
+    def _channel(self, source: Source, name: str) -> str | None:
+        last = name.rpartition(".")[2]
+        if chosen := source.channels.get(name) or source.channels.get(last):
+            return chosen
+        found = (find_channel(name) or ("",))[0] if source.format == "esphome" else role_of(last)
+        if (
+            found not in RECOGNISED
+            or found in source.channels.values()
+            or any(word in name.lower() for word in NOT_THE_ROOM)
+        ):
+            return None
+        # Two sensors taking turns on one channel would look like wild jitter.
+        first = self._claims.setdefault((source.device, found), name)
+        if first != name:
+            self._gate.complain(source.node, f"has both {first!r} and {name!r}; choose its {found} with `channels`")
+        return found if first == name else None

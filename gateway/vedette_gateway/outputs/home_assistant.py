@@ -1,0 +1,102 @@
+"""Makes each node a device in Home Assistant, by MQTT discovery."""
+
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from vedette_gateway.daemon.pipeline import Pipeline
+from vedette_gateway.incidents.record import Incident
+from vedette_gateway.intake.mqtt import MqttLink
+from vedette_gateway.intake.reading import Reading
+from vedette_models.channels import channel
+
+DEVICE_CLASSES = {"temperature": "temperature", "humidity": "humidity", "lux": "illuminance", "co2": "carbon_dioxide"}
+PUBLISH_EVERY_S = 2
+
+
+def discovery(site: str, node: str, channels: list[str]) -> dict[str, Any]:
+    device = f"vedette_{site}_{node}"
+    components: dict[str, dict[str, Any]] = {}
+    for name in channels:
+        components["channel_" + name.replace(".", "_")] = {
+            "platform": "sensor",
+            "unique_id": f"{device}_channel_{name}",
+            "name": channel(name).label,
+            "state_class": "measurement",
+            "value_template": f"{{{{ value_json.channels.get('{name}') }}}}",
+            **({"unit_of_measurement": channel(name).unit} if channel(name).unit else {}),
+            **({"device_class": DEVICE_CLASSES[name]} if name in DEVICE_CLASSES else {}),
+        }
+    gateway = {"topic": gateway_topic(site)}
+    for component in components.values():
+        component |= {"availability": [gateway, {"topic": f"vedette/{node}/availability"}], "availability_mode": "all"}
+    # A silent node is a problem, so this flag stays available for as long as the gateway is.
+    components["problem"] = {
+        "platform": "binary_sensor",
+        "unique_id": f"{device}_problem",
+        "device_class": "problem",
+        "value_template": "{{ 'ON' if value_json.incidents else 'OFF' }}",
+        "json_attributes_topic": f"vedette/{node}/state",
+        "json_attributes_template": "{{ {'incidents': value_json.incidents} | tojson }}",
+        "availability": [gateway],
+    }
+    return {
+        "device": {"identifiers": [device], "name": node, "manufacturer": "Vedette"},
+        "origin": {"name": "Vedette", "sw_version": version("vedette")},
+        "state_topic": f"vedette/{node}/state",
+        "components": components,
+    }
+
+
+def gateway_topic(site: str) -> str:
+    return f"vedette/{site}.gateway/availability"
+
+
+class HomeAssistant:
+    def __init__(self, prefix: str, site: str, pipeline: Pipeline, link: MqttLink) -> None:
+        self._prefix, self._site, self._pipeline, self._link = prefix, site, pipeline, link
+        self.birth_topic = f"{prefix}/status"
+        self._announced: dict[str, list[str]] = {}
+        self._changed: set[str] = set()
+        self._publish_at_s = 0.0
+        link.client.will_set(gateway_topic(site), b"offline", retain=True)
+        link.farewell = (gateway_topic(site), b"offline")
+        link.topics.append(self.birth_topic)
+        link.on_connected.append(self.announce_all)
+        pipeline.listeners.append(self._note)
+
+    def announce_all(self) -> None:
+        self._link.publish(gateway_topic(self._site), b"online", retain=True)
+        self._announced.clear()
+        self._changed.update(self._pipeline.cards)
+
+    def publish(self) -> None:
+        if not self._link.is_connected or time.monotonic() < self._publish_at_s:
+            return
+        self._publish_at_s = time.monotonic() + PUBLISH_EVERY_S
+        cards = self._pipeline.cards
+        for node in (self._changed & cards.keys()) | {node for node in self._announced if cards[node].retired}:
+            self._publish_node(node)
+        self._changed.clear()
+
+    def _publish_node(self, node: str) -> None:
+        card, topic = self._pipeline.cards[node], f"{self._prefix}/device/vedette_{self._site}_{node}/config"
+        if card.retired:
+            self._announced.pop(node, None)
+            for each in (topic, f"vedette/{node}/state", f"vedette/{node}/availability"):
+                self._link.publish(each, b"", retain=True)  # an empty message removes it
+            return
+        if self._announced.get(node) != card.channels:
+            self._announced[node] = list(card.channels)
+            self._link.publish(topic, msgspec.json.encode(discovery(self._site, node, card.channels)), retain=True)
+        still_open = self._pipeline.open_incidents(node)
+        state = {"channels": self._pipeline.current_values(node), "incidents": [one.summary for one in still_open]}
+        is_silent = any(one.kind == "silent" for one in still_open)
+        self._link.publish(f"vedette/{node}/state", msgspec.json.encode(state), retain=True)
+        self._link.publish(f"vedette/{node}/availability", b"offline" if is_silent else b"online", retain=True)
+
+    def _note(self, readings: Sequence[Reading], news: list[Incident]) -> None:
+        self._changed.update([one.node for one in readings], [one.node for one in news])

@@ -1,0 +1,71 @@
+"""Draws a replay as one HTML file that needs nothing else."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from vedette_gateway.detection.detector import Detector
+from vedette_gateway.incidents.record import Incident
+from vedette_gateway.intake.reading import Reading
+from vedette_gateway.logs.read import Log
+from vedette_gateway.store.series import Chart
+from vedette_gateway.times import HOUR_MS
+from vedette_gateway.web.templating import STATIC, TEMPLATES
+
+MAX_CHARTED_NODES = 50
+N_POINTS = 2500  # more than a screen's width, for zooming
+
+
+class Report:
+    def __init__(self) -> None:
+        self._charts: dict[str, Chart] = {}
+
+    def follow(self, log: Log, detector: Detector) -> Iterator[list[Reading]]:
+        """The log's readings an hour at a time, noting what `detector` has made of each batch."""
+        spans = log.table.groupby("node")["time"].agg(["min", "max"]).head(MAX_CHARTED_NODES)
+        self._charts = {node: Chart(int(start), int(end), n_points=N_POINTS) for node, start, end in spans.itertuples()}
+        for batch in _by_hour(log.batches()):
+            yield batch
+            own = defaultdict(list)
+            for reading in batch:
+                own[reading.node].append(reading)
+            for node in own.keys() & self._charts.keys():
+                hour = own[node][-1].time // HOUR_MS
+                self._charts[node].add_readings(own[node])
+                self._charts[node].bands[hour] = detector.usual_band(node, hour)
+
+    def write(self, path: Path, title: str, notes: list[str], found: list[Incident]) -> None:
+        public = [incident.public() for incident in found]
+        charts = {
+            node: {
+                "start": chart.start_ms,
+                "end": chart.end_ms,
+                "channels": msgspec.to_builtins(chart.lines()),
+                "incidents": [one for one in public if one["node"] == node],
+            }
+            for node, chart in self._charts.items()
+        }
+        page = TEMPLATES.get_template("report.html")
+        page.environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # and in the channels' own order
+        text = page.render(
+            title=title,
+            notes=notes,
+            incidents=public,
+            nodes=sorted({*charts, *(one.node for one in found)}),
+            charts=charts,
+            style=_static("uplot/uPlot.min.css", "style.css"),
+            script=_static("uplot/uPlot.iife.min.js", "charts.js"),
+        )
+        path.write_text(text, "utf-8")
+
+
+def _by_hour(batches: Iterable[list[Reading]]) -> Iterator[list[Reading]]:
+    for batch in batches:
+        yield from (list(part) for _, part in groupby(batch, lambda reading: reading.time // HOUR_MS))
+
+
+def _static(*names: str) -> str:
+    return "\n".join((STATIC / name).read_text("utf-8") for name in names)

@@ -1,0 +1,44 @@
+"""The models on a gateway, for `vedette model list` and the web page."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vedette_gateway.state import State
+from vedette_gateway.store.database import opened
+from vedette_gateway.store.shadow import shadow_totals
+from vedette_gateway.times import iso
+from vedette_gateway.updates.shelf import Shelf
+from vedette_models.bundles.file import load_bundle, starter_path
+from vedette_models.errors import BundleError
+
+
+def describe_models(state: State) -> dict[str, Any]:
+    shelf = Shelf(state.models)
+    index, models = shelf.index(), list[dict[str, Any]]()
+    for kind, slot in index.slots.items():
+        paths = [*map(shelf.path, reversed(slot.stack)), starter_path(kind)]
+        roles = [(path, "kept" if place else "in use") for place, path in enumerate(paths)]
+        for path, role in [(shelf.path(slot.shadow), "in shadow"), *roles] if slot.shadow else roles:
+            models.append({"kind": kind, "role": role, "starter": path == starter_path(kind), **_facts(path)})
+    for model in models:
+        if model["role"] == "in shadow" and state.database.exists():
+            with opened(state.database) as database:
+                model["shadow"] = shadow_totals(database, model["id"])
+    history = [msgspec.structs.asdict(one) | {"time": iso(one.time // 1000 * 1000)} for one in reversed(index.outcomes)]
+    return {"models": models, "history": history}
+
+
+def _facts(path: Path) -> dict[str, Any]:
+    try:
+        bundle = load_bundle(path)
+    except (BundleError, OSError):
+        return {"id": path.stem, "role": "damaged", "feature_set": None, "bytes": 0, "training": {}}
+    manifest = bundle.manifest
+    return {
+        "id": bundle.id,
+        "feature_set": manifest.feature_set,
+        "bytes": path.stat().st_size,
+        "training": manifest.training,
+    }

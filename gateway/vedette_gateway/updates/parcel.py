@@ -1,0 +1,81 @@
+"""A pushed model as it travels: a signature, what it vouches for, and the bundle, a line apart."""
+
+import hashlib
+from base64 import b64decode, b64encode
+from typing import Literal
+
+import msgspec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from vedette_models.bundles.file import MAX_BYTES, Bundle, Kind, parse_bundle
+from vedette_models.errors import BundleError
+
+EVERY_SITE = "all.sites"  # no site's name can hold a dot
+MAX_LABEL_BYTES = 1024
+MAX_PARCEL_BYTES = MAX_BYTES + MAX_LABEL_BYTES
+
+
+class Label(msgspec.Struct, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    kind: Kind
+    target: str
+    serial: int
+    sha256: str
+    n_bytes: int
+    shadow: bool = False
+
+
+def model_topic(target: str, kind: str) -> str:
+    return f"vedette-models/{target}/{kind}"
+
+
+def report_topic(site: str, what: Literal["status", "online", "+"]) -> str:
+    return f"vedette-sites/{site}/{what}"
+
+
+def wrap(bundle: Bundle, key: Ed25519PrivateKey, target: str, serial: int, shadow: bool = False) -> bytes:
+    content = bundle.to_bytes()
+    digest = hashlib.sha256(content).hexdigest()
+    label = Label(
+        kind=bundle.manifest.kind, target=target, serial=serial, sha256=digest, n_bytes=len(content), shadow=shadow
+    )
+    text = msgspec.json.encode(label)
+    return b"\n".join([b64encode(key.sign(text)), text, content])
+
+
+def read_label(parcel: bytes, key: bytes | None, site: str) -> Label:
+    """Nothing in a parcel is parsed before its signature holds."""
+    if not key:
+        raise BundleError("this gateway has no trusted key")
+    lines = parcel[:MAX_LABEL_BYTES].split(b"\n")
+    try:
+        signature = b64decode(lines[0], validate=True)
+    except ValueError:
+        signature = b""
+    if len(lines) < 3 or len(signature) != 64:
+        raise BundleError("it is not signed")
+    try:
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, lines[1])
+        label = msgspec.json.decode(lines[1], type=Label)
+    except InvalidSignature:
+        raise BundleError("its signature is not that of the trusted key") from None
+    except msgspec.DecodeError as error:
+        raise BundleError(f"it was pushed in a format that this Vedette does not know ({error})") from None
+    if label.target not in (site, EVERY_SITE):
+        raise BundleError(f"it is meant for the site {label.target}")
+    return label
+
+
+def unwrap(parcel: bytes, label: Label) -> Bundle:
+    if max(label.n_bytes, len(parcel) - MAX_LABEL_BYTES) > MAX_BYTES:
+        raise BundleError(f"it is larger than {MAX_BYTES // 10**6} MB")
+    content = parcel.split(b"\n", 2)[2]
+    if len(content) < label.n_bytes:
+        raise BundleError(f"it is cut short, at {len(content):,} of {label.n_bytes:,} bytes")
+    if hashlib.sha256(content).hexdigest() != label.sha256:
+        raise BundleError("its content is not what was signed")
+    bundle = parse_bundle(content)
+    if bundle.manifest.kind != label.kind:
+        raise BundleError(f"it was signed as a {label.kind} model, and is not one")
+    return bundle

@@ -1,0 +1,98 @@
+"""Tries a new model on the gateway's recent history, beside the one in use."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from vedette_gateway.store.cards import load_cards
+from vedette_gateway.store.database import Database
+from vedette_gateway.store.history import stored_history
+from vedette_gateway.store.traffic import ordinary_rows
+from vedette_gateway.updates.rehearsal import Stage, rehearse
+from vedette_models.arrays import Floats
+from vedette_models.bundles.file import starter_path
+from vedette_models.errors import BundleError
+from vedette_models.sensors.scoring import SensorModel
+from vedette_models.traffic import hosts
+from vedette_models.traffic.classifier import Classifier
+
+HISTORY_DAYS = 10
+MAX_NODES = 10
+MIN_MINUTES = 12 * 60
+BUDGET_S = 30  # for one run over the history; a large model is tried on less of it
+MAX_LOAD = 0.25  # of a core, for all nodes
+MAX_STEP_S = 0.25
+MAX_TRAFFIC_ROW_S = 0.005
+N_FAULTS = 20
+BLIND_SHARE = 0.6  # of what the model in use catches
+MIN_TRAFFIC_ROWS = 200
+
+
+def try_sensor_model(new: SensorModel, current: SensorModel, database: Database) -> str | None:
+    """Raises the reason to refuse it. Otherwise returns what was seen, or None with no history to try it on."""
+    windows = np.zeros((16, len(new.layout.lags), new.layout.n_inputs), np.float32)
+    step_s, n_nodes = _cost_s(lambda: new.score(windows)) / len(windows), len(load_cards(database))
+    if step_s > MAX_STEP_S or step_s * n_nodes / 60 > MAX_LOAD:
+        raise BundleError(f"it is too slow: {step_s * 1000:.0f} ms a minute for each of {n_nodes} nodes")
+
+    stages, n_left = {}, max(int(BUDGET_S / step_s), 2 * MIN_MINUTES)
+    for node, recording in stored_history(database, HISTORY_DAYS, MAX_NODES).items():
+        if (
+            n_left >= MIN_MINUTES
+            and recording.has_value.sum() >= MIN_MINUTES / 5
+            and recording.n_minutes >= MIN_MINUTES
+        ):
+            stages[node] = Stage(recording.part(-n_left))
+            n_left -= stages[node].recording.n_minutes
+    if not stages:
+        return None
+    mine, theirs = rehearse(new, stages, N_FAULTS), rehearse(current, stages, N_FAULTS)
+    alarms = f"{mine.n_alarms} alarms in {mine.node_weeks * 7:.1f} node-days (the model in use: {theirs.n_alarms})"
+    caught = f"{mine.n_caught} of {mine.n_faults} added faults caught (the model in use: {theirs.n_caught})"
+    if mine.n_not_finite:
+        raise BundleError(f"{mine.n_not_finite:,} of its scores were not finite")
+    if (
+        mine.n_alarms > 2 * theirs.n_alarms + 2 + mine.node_weeks
+        or mine.share_in_alarm > 2 * theirs.share_in_alarm + 0.2
+    ):
+        raise BundleError(f"it floods with alarms: {alarms}, open {mine.share_in_alarm:.0%} of the time")
+    if mine.n_caught < BLIND_SHARE * theirs.n_caught:
+        raise BundleError(f"it has gone blind: {caught}")
+    return f"{alarms}; {caught}"
+
+
+def try_traffic_model(new: Classifier, current: Classifier, database: Database) -> str | None:
+    """As `try_sensor_model`. Only per-host features are kept, so other models have no history."""
+    rows = np.ones((64, len(new.columns)), np.float32)
+    if (row_s := _cost_s(lambda: new.probabilities(rows)) / len(rows)) > MAX_TRAFFIC_ROW_S:
+        raise BundleError(f"it is too slow: {row_s * 1000:.0f} ms a row")
+    history = ordinary_rows(database, hosts.NAME)
+    if not set(new.columns) <= set(hosts.COLUMNS) or history is None or len(history) < MIN_TRAFFIC_ROWS:
+        return None
+    history, attacks = history[-20_000:], np.load(starter_path("traffic").with_name("attack-rows.npy"))
+    is_comparable = set(current.columns) <= set(hosts.COLUMNS)
+    n_false, n_caught = _n_flagged(new, history), _n_flagged(new, attacks)
+    alarms, caught = (
+        f"{n_false} of {len(history):,} ordinary rows flagged",
+        f"{n_caught} of {len(attacks)} attack rows caught",
+    )
+    if n_false > 2 * (_n_flagged(current, history) if is_comparable else 0) + len(history) / 1000:
+        raise BundleError(f"it floods with alarms: {alarms}")
+    if n_caught < BLIND_SHARE * (_n_flagged(current, attacks) if is_comparable else len(attacks)):
+        raise BundleError(f"it has gone blind: {caught}")
+    return f"{alarms}; {caught}"
+
+
+def _n_flagged(model: Classifier, rows: Floats) -> int:
+    probabilities = model.probabilities(rows[:, model.positions(hosts.COLUMNS)])
+    if not np.isfinite(probabilities).all():
+        raise BundleError("some of its scores were not finite")
+    return int((1 - probabilities[:, model.benign] >= model.threshold).sum())
+
+
+def _cost_s(work: Callable[[], object]) -> float:
+    """In processor time, so that a busy gateway does not make a model look slow."""
+    started_s = time.thread_time()
+    work()
+    return max(time.thread_time() - started_s, 1e-6)

@@ -1,0 +1,124 @@
+"""The gateway's outgoing connection to a central broker: models come down, and heartbeats go up."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from vedette_gateway.broker.endpoint import KEEPALIVE_S, Endpoint
+from vedette_gateway.state import State
+from vedette_gateway.times import Clock
+from vedette_gateway.updates.install import install
+from vedette_gateway.updates.pairing import Pairing
+from vedette_gateway.updates.parcel import EVERY_SITE, model_topic, read_label, report_topic, unwrap
+from vedette_gateway.updates.shelf import KINDS, Outcome, Shelf
+from vedette_models.errors import BundleError
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_S = 60
+
+
+class SiteStatus(msgspec.Struct):
+    time: int
+    models: dict[str, str]  # in use, by kind
+    outcomes: list[Outcome]
+    problems: dict[str, str]
+
+
+def receive(state: State, pairing: Pairing, kind: str, parcel: bytes, always_shadow: bool = False) -> Outcome | None:
+    """Deals with one pushed parcel. None means that it has been dealt with before, as a retained one often has."""
+    shelf, serial = Shelf(state.models), None
+    try:
+        label = read_label(parcel, pairing.key, pairing.site)
+        kind, serial, newest = label.kind, label.serial, shelf.index().slots[label.kind].serial
+        if serial == newest or (
+            serial < newest and any(one.serial == serial and one.bundle for one in shelf.index().outcomes)
+        ):
+            return None
+        if serial < newest:
+            raise BundleError(f"it is older than push {newest}")
+        bundle = unwrap(parcel, label)
+        return install(state, bundle, "shadow" if label.shadow or always_shadow else "trial", serial)
+    except BundleError as error:
+        outcome = Outcome(Clock().wall_ms(), kind, "", "refused", str(error), serial)
+    if any((one.serial, one.reason) == (serial, outcome.reason) for one in shelf.index().outcomes):
+        return None
+    shelf.settle(outcome)
+    return outcome
+
+
+class Uplink:
+    def __init__(
+        self,
+        state: State,
+        pairing: Pairing,
+        always_shadow: bool,
+        swap: Callable[[], None],
+        problems: Callable[[], dict[str, str]],
+    ) -> None:
+        self._state, self._pairing, self._always_shadow = state, pairing, always_shadow
+        self._swap, self._problems = swap, problems
+        self.problem: str | None = "not connected yet"
+        self.endpoint = Endpoint.pinned(pairing.host, pairing.port, pairing.site, pairing.password, pairing.ca)
+        self._arrived: dict[str, bytes] = {}  # by topic, so a flood of parcels cannot pile up
+        self._report_at_s = 0.0
+        self._client = client = Client(CallbackAPIVersion.VERSION2, pairing.site)
+        self.endpoint.prepare(client)
+        client.will_set(report_topic(pairing.site, "online"), b"false", 1, retain=True)
+        client.reconnect_delay_set(1, 60)
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_connect_fail = lambda *_: setattr(
+            self, "problem", "it cannot be reached, or is not the one that was paired"
+        )
+        client.on_disconnect = lambda *_: setattr(self, "problem", self.problem or "the connection was lost")
+
+    def keep_connected(self, _: threading.Event) -> None:
+        self._client.connect_async(self.endpoint.host, self.endpoint.port, KEEPALIVE_S)
+        self._client.loop_forever(retry_first_connection=True)
+
+    def work(self, stop: threading.Event) -> None:
+        """In a thread of its own, since a trial may take minutes."""
+        while not stop.wait(0.5):
+            while self._arrived:
+                topic, parcel = self._arrived.popitem()
+                self._take(topic.rpartition("/")[2], parcel)
+            if not self.problem and time.monotonic() >= self._report_at_s:
+                self._report()
+        self._client.publish(report_topic(self._pairing.site, "online"), b"false", retain=True)
+        self._client.disconnect()
+
+    def _take(self, kind: str, parcel: bytes) -> None:
+        try:
+            outcome = receive(self._state, self._pairing, kind, parcel, self._always_shadow)
+        except OSError as error:  # a full disk; the parcel is retained, and comes again with the next connection
+            log.error("A pushed model could not be saved: %s", error.strerror)
+            return
+        if outcome:
+            log.info("A pushed %s model: %s; %s", outcome.kind, outcome.result, outcome.reason)
+            self._swap()
+        self._report_at_s = 0
+
+    def _report(self) -> None:
+        self._report_at_s = time.monotonic() + HEARTBEAT_S
+        index = Shelf(self._state.models).index()
+        models = {str(kind): (slot.stack or ["starter"])[-1] for kind, slot in index.slots.items()}
+        status = SiteStatus(Clock().wall_ms(), models, index.outcomes, self._problems())
+        self._client.publish(report_topic(self._pairing.site, "status"), msgspec.json.encode(status), retain=True)
+
+    def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        self.problem = f"it refused the login: {reason}" if reason.is_failure else None
+        if not reason.is_failure:
+            client.publish(report_topic(self._pairing.site, "online"), b"true", retain=True)
+            client.subscribe([(model_topic(to, kind), 1) for to in (self._pairing.site, EVERY_SITE) for kind in KINDS])
+            self._report_at_s = 0
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        if message.payload:
+            self._arrived[message.topic] = bytes(message.payload)

@@ -1,0 +1,111 @@
+"""Stands before every request: the right host name, no writes from other sites, and a login where one is needed."""
+
+import ipaddress
+import socket
+from urllib.parse import parse_qs, urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp
+
+from vedette_gateway.web.login import SESSION_S, Login
+from vedette_gateway.web.pages import render
+
+COOKIE = "vedette_session"
+MAX_BODY_BYTES = 4096
+OPEN_PATHS = ("/static/", "/healthz")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
+    "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache, private",
+}
+
+
+def is_for_programs(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(("/api/", "/metrics", "/healthz"))
+
+
+def explain_error(request: Request, error: Exception) -> Response:
+    problem = error if isinstance(error, HTTPException) else HTTPException(503, str(error))
+    if is_for_programs(request):
+        return JSONResponse({"error": problem.detail}, problem.status_code, problem.headers)
+    return render(request, "error", problem.status_code, message=problem.detail)
+
+
+class Guard(BaseHTTPMiddleware):
+    def __init__(self, app: ASGIApp, login: Login, is_local: bool, names: list[str]) -> None:
+        super().__init__(app)
+        own = socket.gethostname().lower()
+        self._names = {"localhost", own, f"{own.partition('.')[0]}.local", *(name.lower() for name in names)}
+        self._login, self._is_local = login, is_local
+
+    async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
+        if not self._is_own_host(request.headers.get("host", "")):
+            return JSONResponse({"error": "Not a name of this gateway; add it to http.names"}, 400)
+        try:
+            _check_origin(request)
+            response = await self._log_in(request) or await call_next(request)
+        except HTTPException as error:
+            response = explain_error(request, error)
+        response.headers.update(HEADERS)
+        return response
+
+    def _is_own_host(self, host: str) -> bool:
+        """Another name may be an attacker's, pointed at this address. A bare address cannot be."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            return "@" not in host and "/" not in host and (name in self._names or bool(ipaddress.ip_address(name)))
+        except ValueError:
+            return False
+
+    async def _log_in(self, request: Request) -> Response | None:
+        """None lets the request through."""
+        login, path, token = self._login, request.scope["path"], request.cookies.get(COOKIE, "")
+        address = request.client.host if request.client else ""
+        if path == "/logout" and request.method == "POST":
+            login.close_session(token)
+            return RedirectResponse("/", 303)
+        if (self._is_local and not login.is_set) or path.startswith(OPEN_PATHS):
+            return None
+        if path == "/login" and request.method == "POST":
+            password = parse_qs((await _small_body(request)).decode(errors="replace")).get("password", [""])[0]
+            if not await run_in_threadpool(login.check, password, address):
+                return render(request, "login", 401, is_wrong=True)
+            response = RedirectResponse("/", 303)
+            is_secure = request.url.scheme == "https"
+            response.set_cookie(
+                COOKIE, login.open_session(), SESSION_S, secure=is_secure, httponly=True, samesite="lax"
+            )
+            return response
+        scheme, _, password = request.headers.get("authorization", "").partition(" ")
+        if login.knows(token) or (
+            scheme.lower() == "bearer" and await run_in_threadpool(login.check, password, address)
+        ):
+            request.state.is_logged_in = True
+            return None
+        if is_for_programs(request):
+            raise HTTPException(
+                401, "Send the password as `Authorization: Bearer PASSWORD`", {"WWW-Authenticate": "Bearer"}
+            )
+        return render(request, "login", 401)
+
+
+def _check_origin(request: Request) -> None:
+    if request.method in ("GET", "HEAD"):
+        return
+    origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site", "same-origin")
+    if site not in ("same-origin", "none") or (origin and origin.partition("://")[2] != request.headers["host"]):
+        raise HTTPException(403, "Changes are taken only from this gateway's own page")
+
+
+async def _small_body(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_BODY_BYTES:
+            raise HTTPException(413, "The request is too large")
+    return body

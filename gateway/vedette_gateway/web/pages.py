@@ -1,0 +1,76 @@
+"""The pages. They hold the text; the charts are drawn by script from the API."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+
+from vedette_gateway.web.api import IncidentQuery, SeriesQuery, query
+from vedette_gateway.web.desk import PAGE_INCIDENTS, Desk, Json
+from vedette_gateway.web.templating import TEMPLATES
+
+SPANS = {"Hour": 1, "6 hours": 6, "Day": 24, "Week": 168, "Month": 744, "Year": 8784}
+LEAD_IN_HOURS = {"anomaly": 4, "sensor_fault": 5}  # of an incident's chart
+
+
+def render(request: Request, name: str, status: int = 200, **facts: Any) -> HTMLResponse:
+    unit = "F" if request.cookies.get("unit") == "F" else "C"
+    text = TEMPLATES.get_template(f"{name}.html").render(
+        unit=unit,
+        path=request.scope["path"],
+        is_logged_in=hasattr(request.state, "is_logged_in"),
+        **request.app.state.shared,
+        **facts,
+    )
+    return HTMLResponse(text, status)
+
+
+def page_routes(desk: Desk, problems: Callable[[], dict[str, str]]) -> list[Route]:
+    def overview(request: Request) -> HTMLResponse:
+        nodes = sorted(desk.nodes(), key=lambda node: (node["state"] == "removed", not node["open_incidents"]))
+        return render(request, "overview", nodes=nodes, incidents=desk.incidents(only_open=True), problems=problems())
+
+    def node(request: Request) -> HTMLResponse:
+        name, hours = request.path_params["name"], query(request, SeriesQuery).hours
+        return render(
+            request, "node", node=desk.node(name), incidents=desk.incidents(name)[:20], spans=SPANS, hours=hours
+        )
+
+    def history(request: Request) -> HTMLResponse:
+        asked = query(request, IncidentQuery)
+        found = desk.incidents(asked.node, asked.open, asked.before)
+        return render(request, "incidents", incidents=found, node=asked.node, has_more=len(found) == PAGE_INCIDENTS)
+
+    def incident(request: Request) -> HTMLResponse:
+        found = desk.incident(request.path_params["number"])
+        node = next((one for one in desk.nodes() if one["name"] == found["node"]), None)
+        return render(request, "incident", incident=found, node=node, span=node and _span(found, node))
+
+    def models(request: Request) -> HTMLResponse:
+        return render(request, "models", **desk.models())
+
+    paths = {
+        "/": overview,
+        "/nodes/{name}": node,
+        "/incidents": history,
+        "/incidents/{number:int}": incident,
+        "/models": models,
+    }
+    return [Route(path, page) for path, page in paths.items()]
+
+
+def _span(incident: Json, node: Json) -> dict[str, float]:
+    """From well before it opened to a little after it closed."""
+
+    def hours(text: str) -> float:
+        return datetime.fromisoformat(text).timestamp() / 3600
+
+    opened, newest = hours(incident["opened"]), hours(node["last_reading"] or incident["opened"])
+    end = max(opened, min(newest, hours(incident["closed"]) + 1) if incident["closed"] else newest) + 0.05
+    return {
+        "hours": round(min(end - opened + LEAD_IN_HOURS.get(incident["kind"], 2), 8784), 2),
+        "end": int(end * 3_600_000),
+    }

@@ -1,0 +1,109 @@
+"""Serves the page from a thread of the daemon."""
+
+from __future__ import annotations
+
+import ipaddress
+import logging
+import os
+import socket
+import sqlite3
+import threading
+from typing import TYPE_CHECKING
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from vedette_gateway.settings.load import split_address
+from vedette_gateway.settings.schema import DEFAULT_HTTP
+from vedette_gateway.web.api import api_routes
+from vedette_gateway.web.desk import Desk
+from vedette_gateway.web.guard import Guard, explain_error
+from vedette_gateway.web.login import Login
+from vedette_gateway.web.monitoring import monitoring_routes
+from vedette_gateway.web.pages import page_routes
+from vedette_gateway.web.templating import STATIC
+from vedette_models.errors import VedetteError
+
+if TYPE_CHECKING:
+    from vedette_gateway.daemon.gateway import Gateway
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 200
+
+
+class WebServer:
+    def __init__(self, gateway: Gateway) -> None:
+        settings, login, desk = gateway.settings.http, Login(gateway.state.keys), Desk(gateway)
+        host, port = split_address(settings.listen or DEFAULT_HTTP)
+        is_local = _is_loopback(host)
+        if not is_local and not login.is_set:
+            raise VedetteError(
+                f"a page on {host} can be reached by others, so it needs a password: run `vedette password`"
+            )
+        app = Starlette(
+            routes=[
+                *page_routes(desk, gateway.vitals.problems),
+                *api_routes(desk),
+                *monitoring_routes(gateway.state.database, gateway.vitals, gateway.pipeline.cards),
+                Mount("/static", StaticFiles(directory=STATIC)),
+            ],
+            middleware=[Middleware(Guard, login=login, is_local=is_local, names=settings.names)],
+            exception_handlers=dict.fromkeys([HTTPException, VedetteError, sqlite3.OperationalError], explain_error),
+        )
+        app.state.shared = {"site": gateway.settings.site}
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            limit_concurrency=MAX_CONNECTIONS,
+            timeout_graceful_shutdown=2,
+            ssl_certfile=settings.cert_file,
+            ssl_keyfile=settings.key_file,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise VedetteError(f"http.cert_file and http.key_file cannot be used: {error.strerror}") from error
+        self._server = uvicorn.Server(config)
+        self._socket = _listen(host, port, may_move=settings.listen is None)
+        shown = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
+        self.address = f"{'https' if settings.cert_file else 'http'}://{shown}:{self._socket.getsockname()[1]}"
+        log.info("The page is at %s", self.address)
+
+    def run(self, stop: threading.Event) -> None:
+        def end() -> None:
+            stop.wait()
+            self._server.should_exit = True
+
+        threading.Thread(target=end, name="web stop", daemon=True).start()
+        self._server.run([self._socket])
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _listen(host: str, port: int, may_move: bool) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if may_move:  # a busy default port is no reason to stop watching
+            return _listen(host, 0, may_move=False)
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise VedetteError(
+            f"the page cannot listen on {host}:{port} ({cause}); choose another address with --http"
+        ) from error

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Gets what the tests need beyond Python packages, on Debian and its relatives.
+# The database servers are only unpacked into $1, so that no service is installed or started.
+set -eu
+servers=$1
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+
+packages=""
+command -v cc >/dev/null || packages="gcc libc6-dev"
+command -v chromium >/dev/null || packages="$packages chromium"
+command -v systemd-analyze >/dev/null || packages="$packages systemd"
+[ -z "$packages" ] && [ -x "$servers/usr/bin/influxd" ] && [ -x "$servers/usr/bin/victoria-metrics" ] && exit
+
+$sudo apt-get update -qq
+[ -z "$packages" ] || $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages >/dev/null
+mkdir -p "$servers"
+cd "$servers"
+apt-get download -qq influxdb victoria-metrics
+for package in *.deb; do dpkg -x "$package" . && rm "$package"; done
