@@ -83,6 +83,12 @@ def judge_host_model(bundle: Bundle, site_rows: Floats | None = None) -> dict[st
     return scores if site_rows is None else scores | {"site_false_alarms": flagged(_checked(site_rows))}
 
 
+def known_attacks(n_each: int = 8) -> Floats:
+    """Rows of each kind of attack that no training sees. The gateway tries a new model on a saved copy."""
+    table = _held_out()
+    return np.concatenate([table.values[table.labels == kind][::2][:n_each] for kind in range(1, len(table.classes))])
+
+
 @cache
 def _held_out() -> Table:
     return to_table(generated(N_SCENES_TO_JUDGE, (0, _JUDGING)), CLASSES)

@@ -1,0 +1,180 @@
+"""vedette evaluate"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from vedette_gateway.cli import options
+from vedette_models.errors import VedetteError
+
+app = typer.Typer(help="Measure the models against baselines on a benchmark or a labelled log.", no_args_is_help=True)
+
+Folder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="The data set in its official layout, plain or compressed.")
+]
+Json = Annotated[Path | None, typer.Option("--json", metavar="OUT", help="Write the figures here.")]
+ReportFolder = Annotated[
+    Path | None, typer.Option("--report", metavar="DIR", help="For the page and plots [default: beside the JSON].")
+]
+Protocol = Annotated[Literal["default", "paper"], typer.Option(help="`paper` pins the paper's model and settings.")]
+Methods = Annotated[list[str] | None, typer.Option("--methods", metavar="A,B", help="Run only these.")]
+Ablations = Annotated[bool, typer.Option("--ablations", help="Also run the ablations.")]
+Model = Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Score this bundle, and train nothing.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first seed.")]
+Seeds = Annotated[int, typer.Option(min=1, max=100, help="How many seeds to run.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over this Ray cluster.")]
+Updates = Annotated[int | None, typer.Option(min=1, help="Training updates for each network.")]
+
+
+@app.command("smd", help="The Server Machine Dataset.")
+@app.command("psm", help="Pooled Server Metrics.")
+def series(
+    context: typer.Context,
+    folder: Folder,
+    json: Json = None,
+    report_folder: ReportFolder = None,
+    protocol: Protocol = "default",
+    methods: Methods = None,
+    ablations: Ablations = False,
+    model: Model = None,
+    seed: Seed = 0,
+    seeds: Seeds = 1,
+    ray: Ray = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="MACHINE", help="Just this machine of SMD.")] = None,
+    updates: Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over this Ray cluster.")]
+Updates = None,
+    epochs: Annotated[int, typer.Option(min=1, help="Under the paper's protocol.")] = 100,
+) -> None:
+    from vedette_cloud.datasets.series import Layout, load_series
+
+    layout: Layout = "smd" if context.info_name == "smd" else "psm"
+    data = load_series(layout, folder, only or ())
+
+    from vedette_cloud.evaluation.report import Report, choose
+    from vedette_cloud.evaluation.series.methods import ABLATIONS, METHODS, Run, saved
+    from vedette_cloud.evaluation.series.study import study
+    from vedette_models.bundles.file import load_bundle
+
+    known = METHODS | ABLATIONS
+    names = choose(methods or (["restadm"] if model else list(METHODS)), known) + list(ABLATIONS) * ablations
+    chosen = {name: known[name] for name in [*names, "random"]}
+    if model:
+        chosen["restadm"] = saved(load_bundle(model))
+    report = Report(f"{layout.upper()}, {protocol} protocol", json, report_folder)
+    study(report, layout, data, chosen, Run(seed, protocol == "paper", epochs, updates), seeds, ray)
+    report.save()
+
+
+@app.command()
+def log(
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Sensor logs with a label column.")],
+    json: Json = None,
+    report_folder: ReportFolder = None,
+    methods: Methods = None,
+    model: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="The room model [default: the starter].")] = None,
+    train_share: Annotated[float, typer.Option(min=0.01, max=0.99, help="Of each node's readings.")] = 0.4,
+    seed: Seed = 0,
+    seeds: Seeds = 1,
+    updates: Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over this Ray cluster.")]
+Updates = None,
+    columns: options.Columns = None,
+    node: options.Node = None,
+    period: options.Period = None,
+    dates: options.Dates = None,
+    timezone: options.Timezone = "UTC",
+    decimal: options.Decimal = None,
+    unit: options.Unit = None,
+    missing: options.Missing = None,
+) -> None:
+    """Any sensor log whose label column marks anomalies."""
+    from vedette_gateway.logs.read import read_logs
+
+    read = read_logs(files, options.log_options(context))
+
+    from vedette_cloud.evaluation.report import Report, choose
+    from vedette_cloud.evaluation.series.logs import gateway, log_series
+    from vedette_cloud.evaluation.series.methods import ABLATIONS, METHODS, Run
+    from vedette_cloud.evaluation.series.study import study
+    from vedette_models.bundles.file import load_bundle, starter_path
+
+    data, known = log_series(read, train_share), METHODS | ABLATIONS
+    names = choose(methods or ["gateway", *METHODS], ["gateway", *known])
+    if "gateway" in names:
+        known["gateway"] = gateway(read, load_bundle(model or starter_path("sensors")))
+    report = Report(", ".join(file.name for file in files), json, report_folder)
+    for note in read.notes:
+        report.note(note)
+    study(report, "log", data, {name: known[name] for name in [*names, "random"]}, Run(seed, n_updates=updates), seeds)
+    report.save()
+
+
+@app.command("ciciot2023", help="CICIoT2023, with 39 or 46 columns.")
+@app.command("ciciomt2024", help="CICIoMT2024, Wi-Fi and MQTT.")
+@app.command("netflow", help="NF-ToN-IoT or NF-BoT-IoT, v1 or v2.")
+def traffic(
+    context: typer.Context,
+    folder: Folder,
+    json: Json = None,
+    report_folder: ReportFolder = None,
+    protocol: Protocol = "default",
+    binary: Annotated[bool, typer.Option("--binary", help="Count all attacks as one class.")] = False,
+    target: Annotated[
+        tuple[str, Path] | None, typer.Option(metavar="DATASET DIR", help="Test on another data set; implies --binary.")
+    ] = None,
+    transfer: Annotated[
+        Literal["aligned", "union"], typer.Option(help="With --target: the shared columns, or all with indicators.")
+    ] = "aligned",
+    methods: Methods = None,
+    ablations: Ablations = False,
+    model: Model = None,
+    seed: Seed = 0,
+    seeds: Seeds = 1,
+    ray: Ray = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="At most, for each network.")] = None,
+    class_weights: Annotated[
+        float | None, typer.Option(min=0, max=1, help="For every method: 0 is none, and 1 balances the classes.")
+    ] = None,
+    rows_per_class: Annotated[int | None, typer.Option(min=10, help="Sample this many [default: the paper's].")] = None,
+    shap: Annotated[bool, typer.Option(help="Explain the first method.")] = True,
+    speed: Annotated[bool, typer.Option("--speed", help="Also time both presets in ONNX Runtime.")] = False,
+) -> None:
+    from vedette_cloud.datasets import protocols
+    from vedette_cloud.datasets.schemas import dataset_named
+
+    paper, binary, dataset = protocol == "paper", binary or target is not None, dataset_named(str(context.info_name))
+    if model and target:
+        raise VedetteError("to score a bundle on another data set, name that one in place of --target")
+    sampling: dict[str, Any] = {"paper": paper, "binary": binary, "rows_per_class": rows_per_class}
+    other = protocols.prepare([target[1]], dataset_named(target[0]), is_target=True, **sampling) if target else None
+    data = protocols.prepare([folder], dataset, **sampling)
+    split, away = protocols.transfer(data, other, transfer, paper) if other else (data.split, None)
+
+    from vedette_cloud.evaluation.report import Report, choose
+    from vedette_cloud.evaluation.traffic import study
+    from vedette_cloud.evaluation.traffic.methods import ABLATIONS, CORAL, METHODS, Run
+    from vedette_cloud.evaluation.traffic.speed import compare_speed
+    from vedette_models.bundles.file import load_bundle
+
+    usual = METHODS | (CORAL if other else {})
+    known = usual | ABLATIONS
+    names = choose(methods or list(usual), known) + list(ABLATIONS) * ablations
+    report = Report(
+        f"{dataset}{f' to {target[0]}, {transfer}' if target else ''}, {protocol} protocol", json, report_folder
+    )
+    study.describe(report, "data", data)
+    if other:
+        study.describe(report, "target", other)
+    if model:
+        study.score_saved(report, load_bundle(model), data)
+    else:
+        run = Run(seed, paper, epochs, class_weights)
+        study.study(report, split, away, {name: known[name] for name in names}, run, n_seeds=seeds, shap=shap, ray=ray)
+    if paper and dataset == "netflow":
+        study.beside_paper(report, "netflow-transfer" if other else "netflow")
+    elif paper:
+        study.beside_paper(report, transfer if other else "binary" if binary else "multi")
+    if speed:
+        compare_speed(report, split.train)
+    report.save()

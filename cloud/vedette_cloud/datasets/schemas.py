@@ -1,0 +1,81 @@
+"""What the columns and labels of the public traffic tables mean."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from vedette_models.errors import DataError
+from vedette_models.traffic.cic import COLUMNS as CIC_39
+from vedette_models.traffic.classifier import BENIGN
+
+Dataset = Literal["ciciot2023", "ciciomt2024", "netflow"]
+
+LABEL_COLUMNS = ("attack", "category", "label")  # the first that is present holds the class
+NOT_FEATURES = {*LABEL_COLUMNS, "ipv4_src_addr", "ipv4_dst_addr", "dataset", "ts", "timestamp"}
+NETFLOW_V1 = (
+    *("L4_SRC_PORT", "L4_DST_PORT", "PROTOCOL", "L7_PROTO", "IN_BYTES", "OUT_BYTES", "IN_PKTS", "OUT_PKTS"),
+    *("TCP_FLAGS", "FLOW_DURATION_MILLISECONDS"),
+)
+# The two CIC extractors share 38 names. Only the flag and protocol shares and the frame size share a meaning.
+COMPARABLE = {*(name for name in CIC_39 if name.endswith("_flag_number")), *CIC_39[15:30], "Tot size"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    datasets: tuple[Dataset, ...]
+    marks: tuple[str, ...]  # columns by which it is known
+    leaks: tuple[str, ...]  # columns that give the label away
+
+
+# The window size, and so `Number` and all sums, was chosen by class. The older `IAT` is the time of recording.
+_OLDER_LEAKS = ("IAT", "Number", "Weight", "Tot sum")
+_SUMS = ("Number", "Tot sum", "ack_count", "syn_count", "fin_count", "rst_count")
+# These identify the test bed's few attacking machines.
+_IDENTIFIERS = ("L4_SRC_PORT", "L4_DST_PORT", "MIN_TTL", "MAX_TTL", "DNS_QUERY_ID")
+SCHEMAS = (
+    Schema("cic39", ("ciciot2023",), ("Time_To_Live", "Header_Length"), _SUMS),
+    Schema("cic46", ("ciciot2023",), ("flow_duration", "Magnitue"), _OLDER_LEAKS),
+    Schema("cic45", ("ciciomt2024",), ("IGMP", "Magnitue"), _OLDER_LEAKS),
+    Schema("netflow", ("netflow",), ("IN_BYTES", "OUT_PKTS"), _IDENTIFIERS),
+)
+_SPELLINGS = {name.lower(): name for schema in SCHEMAS for name in (*CIC_39, *NETFLOW_V1, *schema.marks, *schema.leaks)}
+_CIC_CATEGORIES = {
+    BENIGN: "benign",
+    "DDoS": "ddos",
+    "DoS": "dos",
+    "Mirai": "mirai",
+    "Recon": "recon|vulnerabilityscan",
+    "Spoofing": "spoofing",
+    "BruteForce": "brute.?force",
+    "Malformed": "malformed",
+    "Web": "web|backdoor|hijacking|injection|uploading|xss",
+}
+
+
+def dataset_named(name: str) -> Dataset:
+    known: tuple[Dataset, ...] = get_args(Dataset)
+    for dataset in known:
+        if dataset == name.lower():
+            return dataset
+    raise DataError(f"there is no traffic data set {name!r}; choose from {', '.join(known)}")
+
+
+def spell(column: str) -> str:
+    """The official spelling of a column's name, whatever its case."""
+    return _SPELLINGS.get(column.strip().lower(), column.strip())
+
+
+def find_schema(columns: Collection[str]) -> Schema | None:
+    return next((schema for schema in SCHEMAS if all(mark in columns for mark in schema.marks)), None)
+
+
+def category(label: str, schema: Schema) -> str | None:
+    """The class of a label or a file name: `DDoS-UDP_Flood3.pcap.csv` is DDoS."""
+    label = label.strip().lower()
+    if label in ("0", "0.0", "1", "1.0"):
+        return BENIGN if float(label) == 0 else "Attack"
+    if schema.name == "netflow":
+        return next((name for name in _CIC_CATEGORIES if name.lower() == label), label.capitalize())
+    return next((name for name, pattern in _CIC_CATEGORIES.items() if re.search(pattern, label)), None)

@@ -1,0 +1,1 @@
+"""Benchmarks: the models against their baselines, with reports."""

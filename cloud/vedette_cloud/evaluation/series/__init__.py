@@ -1,0 +1,1 @@
+"""RESTADM on labelled time series."""

@@ -1,0 +1,1 @@
+"""The FT-Transformer on labelled traffic tables."""

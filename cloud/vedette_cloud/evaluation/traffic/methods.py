@@ -1,0 +1,153 @@
+"""The FT-Transformer, its ablations and its baselines, each as a function from a split to a classifier."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+from sklearn.ensemble import RandomForestClassifier
+from torch import Tensor, nn
+from xgboost import XGBClassifier
+
+from vedette_cloud.datasets.splits import Split
+from vedette_cloud.training.traffic import History, Recipe, class_weights, fit, new_transformer, predict, recipe_for
+from vedette_models.arrays import Floats
+from vedette_models.networks.encoder import EncoderLayer
+from vedette_models.networks.ft_transformer import LinearTokens, Preset, Standardise, compress
+
+BASELINE_ROWS = 200_000  # the paper's cap for binary baselines
+BASELINE_RECIPE = Recipe(epochs=15, batch_size=512, rate=3e-3, patience=5, class_weights=0, anneal=True)
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    paper: bool = False
+    epochs: int | None = None
+    class_weights: float | None = None  # for every method, in place of its own
+    unlabelled: Floats | None = None  # the target data set's training rows
+
+    @property
+    def preset(self) -> Preset:
+        return "paper" if self.paper else "edge"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    probabilities: Callable[[Floats], Floats]
+    history: History | None = None
+
+
+Method = Callable[[Split, Run], Fitted]
+
+
+def ft_transformer(split: Split, run: Run, aligned: bool = False, **changes: int) -> Fitted:
+    network = new_transformer(split.train, run.preset, run.seed, **changes)
+    recipe = recipe_for(run.preset, run.epochs, run.class_weights)
+    history = fit(network, split.train, split.validation, recipe, run.seed, run.unlabelled if aligned else None)
+    return Fitted(partial(predict, network), history)
+
+
+def trees(split: Split, run: Run, boosted: bool) -> Fitted:
+    """With the settings of the paper's Table 1."""
+    train, binary = _capped(split, run).train, len(split.train.classes) == 2
+    model: XGBClassifier | RandomForestClassifier
+    if not boosted:
+        weighting = "balanced_subsample" if binary and run.unlabelled is None else None
+        model = RandomForestClassifier(300, class_weight=weighting, n_jobs=torch.get_num_threads())
+    elif binary and run.unlabelled is None:
+        model = XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, subsample=0.8, colsample_bytree=0.8)
+    else:
+        model = XGBClassifier(n_estimators=350, max_depth=8, learning_rate=0.08, subsample=0.9, colsample_bytree=0.9)
+    present, labels = np.unique(train.labels, return_inverse=True)
+    weights = class_weights(train, run.class_weights)[train.labels] if run.class_weights else None
+    model.set_params(random_state=run.seed).fit(train.values, labels, sample_weight=weights)
+
+    def probabilities(values: Floats) -> Floats:
+        result = np.zeros((len(values), len(train.classes)), np.float32)
+        result[:, present] = model.predict_proba(values)
+        return result
+
+    return Fitted(probabilities)
+
+
+def mlp(n_columns: int, n_classes: int) -> nn.Module:
+    hidden = [nn.Linear(n_columns, 256), nn.ReLU(), nn.Dropout(0.1), nn.Linear(256, 128), nn.ReLU()]
+    return nn.Sequential(*hidden, nn.Linear(128, n_classes))
+
+
+class TabNet(nn.Module):
+    def __init__(self, n_columns: int, n_classes: int) -> None:
+        super().__init__()
+        self.network = TabNetNoEmbeddings(n_columns, n_classes, n_d=16, n_a=16, virtual_batch_size=256)
+        self.penalty: Tensor | float = 0.0  # for sparse masks; the training loop adds it to the loss
+
+    def forward(self, rows: Tensor) -> Tensor:
+        logits: Tensor
+        logits, entropy = self.network(rows)
+        self.penalty = -1e-3 * entropy
+        return logits
+
+
+class TabTransformer(nn.Module):
+    """For numeric columns: no class token, and an MLP over every token's final state."""
+
+    def __init__(self, n_columns: int, n_classes: int, d_token: int = 16) -> None:
+        super().__init__()
+        layers = [EncoderLayer(d_token, 1, 2 * d_token, 0.0) for _ in range(2)]
+        tokens = LinearTokens(n_columns, d_token)
+        self.layers = nn.Sequential(tokens, *layers, nn.Flatten(), mlp(n_columns * d_token, n_classes))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        logits: Tensor = self.layers(rows)
+        return logits
+
+
+class _Logarithms(nn.Module):
+    def forward(self, rows: Tensor) -> Tensor:
+        return compress(rows)
+
+
+class _Scaled(nn.Sequential):
+    @property
+    def penalty(self) -> Tensor | float:
+        return getattr(self[-1], "penalty", 0.0)
+
+
+def neural(split: Split, run: Run, build: Callable[[int, int], nn.Module]) -> Fitted:
+    """On z-scores; outside the paper's protocol, of logarithms, which suit traffic better."""
+    torch.manual_seed(run.seed)
+    train = _capped(split, run).train
+    shaping, standardise = nn.Identity() if run.paper else _Logarithms(), Standardise(len(train.columns))
+    standardise.fit(shaping(torch.from_numpy(train.values)))
+    network = _Scaled(shaping, standardise, build(len(train.columns), len(train.classes)))
+    recipe = replace(BASELINE_RECIPE, epochs=run.epochs or BASELINE_RECIPE.epochs, class_weights=run.class_weights or 0)
+    return Fitted(partial(predict, network), fit(network, train, split.validation, recipe, run.seed))
+
+
+def _capped(split: Split, run: Run) -> Split:
+    """Under the paper's protocol the rows are shuffled already."""
+    if not run.paper or len(split.train.classes) > 2:
+        return split
+    return replace(split, train=split.train.take(np.arange(min(len(split.train), BASELINE_ROWS))))
+
+
+METHODS: dict[str, Method] = {
+    "ft_transformer": ft_transformer,
+    "xgboost": partial(trees, boosted=True),
+    "random_forest": partial(trees, boosted=False),
+    "mlp": partial(neural, build=mlp),
+    "tabnet": partial(neural, build=TabNet),
+    "tab_transformer": partial(neural, build=TabTransformer),
+}
+CORAL: dict[str, Method] = {"ft_transformer_coral": partial(ft_transformer, aligned=True)}
+ABLATIONS: dict[str, Method] = {
+    **{f"d_token_{n}": partial(ft_transformer, d_token=n, d_feed_forward=2 * n) for n in (32, 128)},
+    **{f"layers_{n}": partial(ft_transformer, n_layers=n) for n in (2, 6)},
+    **{f"heads_{n}": partial(ft_transformer, n_heads=n) for n in (2, 8)},
+    "linear_tokens": partial(ft_transformer, n_bins=0),
+    "piecewise_tokens": partial(ft_transformer, n_bins=32),
+    "class_weights": lambda split, run: ft_transformer(split, replace(run, class_weights=1)),
+}

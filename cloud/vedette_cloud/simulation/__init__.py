@@ -1,0 +1,1 @@
+"""Generated network traffic. It is written to capture files, and never sent."""

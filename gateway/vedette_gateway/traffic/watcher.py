@@ -1,0 +1,188 @@
+"""From packets to `intrusion` incidents. The same packets give the same incidents, however they are batched."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vedette_gateway.incidents.record import Incident, settle
+from vedette_gateway.traffic.captures import Capture
+from vedette_models.arrays import Floats
+from vedette_models.bundles.file import Bundle
+from vedette_models.errors import BundleError
+from vedette_models.traffic import cic, hosts
+from vedette_models.traffic.classifier import Classifier
+from vedette_models.traffic.columns import Column, run_starts
+from vedette_models.traffic.packets import Packets, address_text
+from vedette_models.traffic.rows import FeatureSet, Rows
+
+QUIET_S = 120  # without evidence, before an incident closes; longer than the longest window
+MAX_OPEN = 32  # beyond this, further hosts join the newest incident
+N_REASONS = 3
+# Name -> the code, and how many attack rows in a row it takes. Ten frames alone say too little.
+FEATURE_SETS: dict[str, tuple[Callable[[], FeatureSet], int]] = {
+    hosts.NAME: (hosts.HostFeatures, 1),
+    cic.NAME: (cic.CicFeatures, 10),
+}
+
+
+class Scored(NamedTuple):
+    """The rows of the last call. They hold counts and addresses, and no payload."""
+
+    rows: Rows
+    scores: Floats  # the probability of attack
+
+
+@dataclass
+class _Open:
+    incident: Incident
+    culprit: str | None  # unless there are many
+    last_seen: float
+    decided: float
+
+
+class Watcher:
+    """In `shadow` it scores and counts, and reports nothing."""
+
+    def __init__(self, bundle: Bundle, *, shadow: bool = False) -> None:
+        self.model, self.shadow, self.feature_set = Classifier(bundle), shadow, bundle.manifest.feature_set
+        if self.feature_set not in FEATURE_SETS:
+            raise BundleError(
+                f"the bundle reads {self.feature_set} columns, and packets give only {' and '.join(FEATURE_SETS)}"
+            )
+        build, self._streak_needed = FEATURE_SETS[self.feature_set]
+        self._features = build()
+        self._positions = self.model.positions(self._features.columns)
+        self._open: dict[str, _Open] = {}
+        self._streak, self._now = 0, 0.0
+        self._scored: list[Scored] = []
+        self.n_packets = self.n_rows = self.n_incidents = 0
+
+    @property
+    def latest(self) -> Scored:
+        nothing = Scored(Rows.none(len(self._features.columns)), np.zeros(0, np.float32))
+        rows, scores = zip(nothing, *self._scored, strict=True)
+        return Scored(Rows.join(rows), np.concatenate(scores))
+
+    @property
+    def n_skipped(self) -> int:
+        """Packets that came when their window was full."""
+        return self._features.n_skipped
+
+    def open_incidents(self) -> list[Incident]:
+        return [] if self.shadow else [one.incident for one in self._open.values()]
+
+    def feed(self, packets: Packets, now: float | None = None) -> list[Incident]:
+        """Returns the incidents opened and closed. With no packets, `now` in Unix seconds moves time on."""
+        self.n_packets += len(packets)
+        self._scored.clear()
+        changes = []
+        start = 0
+        for end in np.flatnonzero(np.diff(packets.time, prepend=self._now) < -hosts.MAX_LAG_S).tolist():
+            # The clock was set back, so what follows is a recording of its own.
+            changes += self._advance(packets[start:end], None)
+            changes += self._judge(self._features.finish(), ended=True) + self._close(np.inf)
+            start = end
+        changes += self._advance(packets[start:], now)
+        return [] if self.shadow else changes
+
+    def finish(self, *, close: bool = False) -> list[Incident]:
+        """Judges the windows still open, when no more packets will come. `close` also ends every incident."""
+        self._scored.clear()
+        changes = self._judge(self._features.finish(), ended=True) + (self._close(np.inf) if close else [])
+        return [] if self.shadow else changes
+
+    def _advance(self, packets: Packets, now: float | None) -> list[Incident]:
+        if len(packets):
+            self._now = now = float(packets.time[-1])
+        return [] if now is None else self._judge(self._features.feed(packets, now)) + self._close(now)
+
+    def _judge(self, rows: Rows, ended: bool = False) -> list[Incident]:
+        if not len(rows):
+            return []
+        values = rows.values[:, self._positions]
+        probabilities = self.model.probabilities(values)
+        scores = 1 - probabilities[:, self.model.benign]
+        self._scored.append(Scored(rows, scores))
+        self.n_rows += len(rows)
+        probabilities[:, self.model.benign] = -1
+        changes = []
+        flagged = self._persistent(scores >= self.model.threshold)
+        for index in flagged[np.lexsort((~rows.outgoing[flagged], rows.time[flagged]))].tolist():  # sweeps first
+            host, peer = address_text(rows.host[index]), address_text(rows.peer[index])
+            culprit = host if rows.outgoing[index] else peer if rows.n_peers[index] == 1 else None
+            decided, last_seen = float(rows.time[index]), float(rows.last_seen[index])
+            changes += self._close(decided)
+            if known := self._related(host, culprit):
+                known.last_seen, known.decided = max(known.last_seen, last_seen), decided
+                continue
+            kind = int(probabilities[index].argmax())
+            reasons = self._reasons(values[index], kind)
+            summary = _summary(self.model.classes[kind], rows[index : index + 1], reasons)
+            opened = min(self._now, decided) if ended else decided
+            incident = Incident(host, "intrusion", round(opened * 1000), channels=tuple(reasons), summary=summary)
+            self._open[host] = _Open(incident, culprit, last_seen, decided)
+            self.n_incidents += 1
+            changes.append(incident)
+        return changes
+
+    def _persistent(self, attack: Column) -> Column:
+        """The indexes of rows that end a long enough run of attack rows."""
+        starts = run_starts(attack)
+        run = np.cumsum(starts) - 1
+        streaks = (np.arange(len(attack)) - np.flatnonzero(starts)[run] + 1 + self._streak * (run == 0)) * attack
+        self._streak = int(streaks[-1])
+        return np.flatnonzero(streaks >= self._streak_needed)
+
+    def _related(self, host: str, culprit: str | None) -> _Open | None:
+        """One attacker's work, or all that befalls one host, is one incident."""
+        if host in self._open:
+            return self._open[host]
+        if len(self._open) >= (MAX_OPEN if self.feature_set == hosts.NAME else 1):  # CIC rows mix the hosts
+            return next(reversed(self._open.values()))
+        return next((one for one in self._open.values() if one.culprit and one.culprit in (host, culprit)), None)
+
+    def _close(self, now: float) -> list[Incident]:
+        # The distance either way, since the clock may have been set back.
+        over = [host for host, one in self._open.items() if abs(now - one.decided) > QUIET_S]
+        return [(one := self._open.pop(host)).incident.closed_at(round(one.last_seen * 1000)) for host in over]
+
+    def _reasons(self, row: Floats, kind: int) -> dict[str, float]:
+        order = np.argsort(-self.model.contributions(row, kind)).tolist()
+        found = [(self.model.columns[index], float(row[index])) for index in order]
+        if self.feature_set == hosts.NAME:
+            found = [(name, value) for name, value in found if hosts.MEANINGS[name] and value >= hosts.MIN_EXCHANGES]
+        return dict(found[:N_REASONS])
+
+
+def replay_captures(bundle: Bundle, paths: Sequence[Path]) -> tuple[list[Incident], list[str]]:
+    """The files in the order given, from a fresh state. Returns the incidents, and notes for the user."""
+    watcher, changes, notes = Watcher(bundle), [], []
+    last = None
+    for capture in map(Capture, paths):
+        for number, packets in enumerate(capture):
+            # A rotated file carries on from the one before, and any other is a recording of its own.
+            if number == 0 and last is not None and not 0 <= packets.time[0] - last <= QUIET_S:
+                changes += watcher.finish(close=True)
+            changes += watcher.feed(packets)
+            last = packets.time[-1]
+        notes += capture.notes
+    changes += watcher.finish()
+    if watcher.n_skipped:
+        notes.append(f"{watcher.n_skipped:,} of {watcher.n_packets:,} packets came too fast, and were skipped")
+    return settle(changes), notes
+
+
+def _summary(kind: str, row: Rows, reasons: dict[str, float]) -> str:
+    host, peer, n_others = address_text(row.host[0]), address_text(row.peer[0]), int(row.n_peers[0]) - 1
+    peers = f"{peer} and {n_others:,} other address{'es' * (n_others > 1)}" if n_others > 0 else peer
+    who = f"by {host} of {peers}" if row.outgoing[0] else f"on {host} from {peers}"
+    evidence = ", ".join(
+        f"{value:,.0f} {hosts.MEANINGS[name]}" if name in hosts.MEANINGS else f"{name} {value:.4g}"
+        for name, value in reasons.items()
+    )
+    is_host_row = row.values.shape[1] == len(hosts.COLUMNS)
+    within = f" within {row.values[0, hosts.COLUMNS.index('window')]:.0f} s" if is_host_row else ""
+    return f"{kind[:1].upper()}{kind[1:]} {who}: {evidence}{within}"

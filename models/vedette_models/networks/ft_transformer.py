@@ -1,0 +1,141 @@
+"""FT-Transformer: each column becomes a token, and a class token attends to them all."""
+
+from typing import Literal
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from vedette_models.networks.encoder import EncoderLayer
+
+Preset = Literal["edge", "paper"]
+
+
+class Architecture(msgspec.Struct, frozen=True, kw_only=True):
+    n_columns: int
+    n_classes: int
+    d_token: int
+    n_layers: int
+    n_heads: int
+    d_feed_forward: int
+    dropout: float
+    n_bins: int  # of each column's piecewise-linear embedding; 0 for the paper's linear tokens on z-scores
+
+
+def preset(name: Preset, *, n_columns: int, n_classes: int) -> Architecture:
+    paper = Architecture(
+        n_columns=n_columns,
+        n_classes=n_classes,
+        d_token=64,
+        n_layers=4,
+        n_heads=4,
+        d_feed_forward=128,
+        dropout=0.1,
+        n_bins=0,
+    )
+    if name == "paper":
+        return paper
+    return msgspec.structs.replace(paper, d_token=32, n_layers=2, n_heads=1, d_feed_forward=64, dropout=0.0, n_bins=32)
+
+
+class Standardise(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, n_columns: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(n_columns))
+        self.register_buffer("deviation", torch.ones(n_columns))
+
+    def fit(self, rows: Tensor) -> None:
+        deviation, mean = torch.std_mean(rows.double(), dim=0, correction=0)  # NetFlow's squares overflow 32 bits
+        self.mean.copy_(mean)
+        self.deviation.copy_(torch.where(deviation > 1e-9, deviation, 1))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return ((rows - self.mean) / self.deviation).clamp(-1e4, 1e4)
+
+
+class LinearTokens(nn.Module):
+    def __init__(self, n_columns: int, d_token: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(n_columns)
+        self.weight, self.bias = (nn.Parameter(torch.randn(n_columns, d_token) * d_token**-0.5) for _ in range(2))
+
+    def fit(self, rows: Tensor) -> None:
+        self.standardise.fit(rows)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """(batch, n_columns) -> (batch, n_columns, d_token)."""
+        tokens: Tensor = self.standardise(rows)[..., None] * self.weight + self.bias
+        return tokens
+
+
+class PiecewiseTokens(nn.Module):
+    """A token is linear between its column's quantiles and flat beyond them (Gorishniy et al., 2022)."""
+
+    starts: Tensor
+    slopes: Tensor
+
+    def __init__(self, n_columns: int, d_token: int, n_bins: int) -> None:
+        super().__init__()
+        self.register_buffer("starts", torch.zeros(n_columns, 1, n_bins))
+        self.register_buffer("slopes", torch.zeros(n_columns, 1, n_bins))
+        self.weight = nn.Parameter(torch.randn(n_columns, n_bins, d_token) * 0.3 * n_bins**-0.5)
+        self.bias = nn.Parameter(torch.randn(n_columns, 1, d_token) * 0.3)
+
+    def fit(self, rows: Tensor) -> None:
+        n_bins = self.starts.shape[-1]
+        for index, column in enumerate(compress(rows).T):
+            # Half of the edges come from the distinct values, or a column that is mostly zero would get one bin.
+            halves = [_quantiles(values, n_bins // 2) for values in (column.sort().values, torch.unique(column))]
+            edges = torch.unique(torch.cat(halves).round(decimals=3))
+            self.starts[index, 0, : len(edges) - 1] = edges[:-1]
+            self.slopes[index, 0, : len(edges) - 1] = 1 / edges.diff()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """(batch, n_columns) -> (batch, n_columns, d_token)."""
+        filled = ((compress(rows).T[..., None] - self.starts) * self.slopes).clamp(0, 1)
+        return ((filled - 0.5) @ self.weight + self.bias).transpose(0, 1).contiguous()
+
+
+class FtTransformer(nn.Module):
+    """Takes raw columns: the scaling is part of the network, and so of its export."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = shape = architecture
+        self.tokens = (
+            PiecewiseTokens(shape.n_columns, shape.d_token, shape.n_bins)
+            if shape.n_bins
+            else LinearTokens(shape.n_columns, shape.d_token)
+        )
+        self.class_token = nn.Parameter(torch.randn(1, 1, shape.d_token) * shape.d_token**-0.5)
+        self.layers = nn.ModuleList(
+            EncoderLayer(shape.d_token, shape.n_heads, shape.d_feed_forward, shape.dropout)
+            for _ in range(shape.n_layers)
+        )
+        self.head = nn.Sequential(
+            nn.Linear(shape.d_token, shape.d_feed_forward), nn.ReLU(), nn.Linear(shape.d_feed_forward, shape.n_classes)
+        )
+
+    def represent(self, rows: Tensor) -> Tensor:
+        """(batch, n_columns) -> the class token's final state, (batch, d_token)."""
+        hidden = torch.cat([self.tokens(rows), self.class_token.expand(rows.shape[0], -1, -1)], dim=1)
+        for layer in self.layers:
+            hidden = layer(hidden, layer is self.layers[-1])
+        return hidden[:, 0]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """(batch, n_columns) -> logits, (batch, n_classes)."""
+        logits: Tensor = self.head(self.represent(rows))
+        return logits
+
+
+def compress(rows: Tensor) -> Tensor:
+    """Close to a logarithm from a thousandth up, since traffic columns span many orders of magnitude."""
+    return rows.sign() * torch.log(1 + 1000 * rows.abs())
+
+
+def _quantiles(ordered: Tensor, n_bins: int) -> Tensor:
+    return ordered[torch.linspace(0, len(ordered) - 1, n_bins + 1, dtype=torch.float64).long()]

@@ -1,0 +1,1 @@
+"""From frames to a packet table, to rows of features, to classes."""

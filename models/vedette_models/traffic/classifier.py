@@ -1,0 +1,72 @@
+"""A traffic bundle, ready to classify rows."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from vedette_models.arrays import Floats
+from vedette_models.bundles.file import Bundle
+from vedette_models.bundles.runtime import Network
+from vedette_models.errors import BundleError
+
+BENIGN = "Benign"
+LARGEST = 1e30  # stands for infinity, and leaves room in 32 bits
+
+
+class Features(msgspec.Struct, frozen=True):
+    columns: list[str]
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    classes: list[str]
+    threshold: float  # the probability of attack at which a row raises an incident
+    ordinary: list[float]  # a typical benign row, against which decisions are explained
+
+
+def finite(values: Floats) -> Floats:
+    """Empty cells become zero, and infinities the largest value."""
+    return np.nan_to_num(values, nan=0).clip(-LARGEST, LARGEST).astype(np.float32, copy=False)
+
+
+class Classifier:
+    def __init__(self, bundle: Bundle) -> None:
+        if bundle.manifest.kind != "traffic":
+            raise BundleError(f"this is a bundle for {bundle.manifest.kind}, and traffic needs one of its own")
+        self.columns = bundle.part("features", Features).columns
+        calibration = bundle.part("calibration", Calibration)
+        self.classes, self.threshold = calibration.classes, calibration.threshold
+        self._ordinary = np.array(calibration.ordinary, np.float32)
+        self._network = Network(bundle)
+        shapes = (self._network.row_shape, self._ordinary.shape, bundle.test_outputs[0].shape[1:])
+        if BENIGN not in self.classes or shapes != ((len(self.columns),), (len(self.columns),), (len(self.classes),)):
+            raise BundleError("the bundle's columns and classes do not fit its network")
+        self.benign = self.classes.index(BENIGN)
+
+    def positions(self, available: Sequence[str]) -> list[int]:
+        """Where the bundle's columns lie among `available`."""
+        if missing := [name for name in self.columns if name not in available]:
+            raise BundleError(f"the bundle needs columns that this data lacks: {', '.join(missing[:5])}")
+        return [available.index(name) for name in self.columns]
+
+    def probabilities(self, values: Floats) -> Floats:
+        """(n_rows, n_columns) -> (n_rows, n_classes)."""
+        if not len(values):
+            return np.zeros((0, len(self.classes)), np.float32)
+        logits = self._network(finite(values))[0]
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        result: Floats = odds / odds.sum(1, keepdims=True)
+        return result
+
+    def contributions(self, row: Floats, kind: int) -> Floats:
+        """How far each column moves `row` from benign towards class `kind`.
+
+        The mean of what is lost by making that column alone ordinary, and gained by making it alone unusual.
+        """
+        row, one = finite(row), np.eye(len(row), dtype=bool)
+        trials = [row, self._ordinary, np.where(one, self._ordinary, row), np.where(one, row, self._ordinary)]
+        logits = self._network(np.vstack(trials))[0]
+        margin = logits[:, kind] - logits[:, self.benign]
+        without, alone = margin[2:].reshape(2, -1)
+        result: Floats = (margin[0] - without + alone - margin[1]) / 2
+        return result
