@@ -42,8 +42,7 @@ def series(
     seeds: Seeds = 1,
     ray: Ray = None,
     only: Annotated[list[str] | None, typer.Option(metavar="MACHINE", help="Just this machine of SMD.")] = None,
-    updates: Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over this Ray cluster.")]
-Updates = None,
+    updates: Updates = None,
     epochs: Annotated[int, typer.Option(min=1, help="Under the paper's protocol.")] = 100,
 ) -> None:
     from vedette_cloud.datasets.series import Layout, load_series
@@ -77,8 +76,7 @@ def log(
     train_share: Annotated[float, typer.Option(min=0.01, max=0.99, help="Of each node's readings.")] = 0.4,
     seed: Seed = 0,
     seeds: Seeds = 1,
-    updates: Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over this Ray cluster.")]
-Updates = None,
+    updates: Updates = None,
     columns: options.Columns = None,
     node: options.Node = None,
     period: options.Period = None,
