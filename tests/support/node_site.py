@@ -11,12 +11,15 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from vedette_firmware.console import Console
 from vedette_firmware.credentials import Credentials
 from vedette_firmware.flashing.filesystem import build_image, compiled_application
 from vedette_firmware.programs import find_program
 from vedette_firmware.settings import NodeSettings, Wifi, settings_files
 from vedette_firmware.simulator.board import SimulatedBoard
 from vedette_firmware.simulator.world import World
+from vedette_gateway.store import readings
+from vedette_gateway.store.database import opened
 
 WIFI = Wifi("simulated", "simulated")
 
@@ -125,3 +128,20 @@ class Site:
             self.readings.setdefault((node, reading["boot"], reading["seq"]), reading | {"received": now})
         for answer in self.answer(ack):
             client.publish(f"vedette/{node}/ack", answer)
+
+
+def ask_health(board):
+    """What the node says on its console, once it has taken a reading."""
+    with Console(board.port) as console:
+
+        def answer():
+            console.send("console/hello", b"null")
+            reports = [json.loads(bytes(line.payload)) for line in console.receive() if line.topic.endswith("/health")]
+            return next((report for report in reports if report["taken"]), None)
+
+        return until(answer, explain=lambda: board.transcript[-1500:].decode())
+
+
+def stored_by(gateway):
+    with opened(gateway.state.database) as database:
+        return [reading for _, page in readings.pages(database) for reading in page]

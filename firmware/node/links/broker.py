@@ -56,7 +56,7 @@ class BrokerLink:
     async def receive(self) -> object:
         try:
             return json.loads(await self._mqtt.receive())
-        except ValueError:
+        except (ValueError, MemoryError):  # deep nesting takes more heap than there is
             return None
 
     async def ping(self) -> None:

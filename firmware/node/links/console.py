@@ -49,7 +49,7 @@ class Console:
         try:
             message = json.loads(bytes(line))
             handler, payload = self.handlers[message["topic"]], message["payload"]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, MemoryError):
             return  # noise, or not for us
         handler(payload)
 

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 class Air:
     name = "sniffer"
 
-    def __init__(self, channel: int) -> None:
-        """Channel 0 follows the access point."""
-        self._channel = channel
+    def __init__(self, channel: int, broker_port: int) -> None:
+        """Channel 0 follows the access point. What comes from `broker_port` is not counted."""
+        self._channel, self._broker_port = channel, broker_port
         self._radio = network.WLAN(network.STA_IF)
         self._listening = False
         try:
@@ -35,5 +35,5 @@ class Air:
         self._listening = False
         self._radio.active(True)
         self._radio.config(pm=self._radio.PM_NONE)  # a dozing radio hears nothing
-        vedette_sniffer.start(self._channel)
+        vedette_sniffer.start(self._channel, self._broker_port)
         self._listening = True

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from shapes import Value
 
 _REST_MS = 2000  # after power-up, and between transfers
-_FRESH_MS = 5000
+_FRESH_MS = 5500
 _MAX_TRANSFERS = 3
 
 

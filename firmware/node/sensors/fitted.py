@@ -23,5 +23,5 @@ def fitted_sensors(settings: "Settings") -> "list[Sensor]":
         from sensors.air import Air
     except ImportError:  # stock MicroPython
         return sensors
-    sensors.append(Air(0 if settings["wifi"] else settings["sniff_channel"]))
+    sensors.append(Air(0 if settings["wifi"] else settings["sniff_channel"], settings["gateway"]["port"]))
     return sensors

@@ -32,6 +32,7 @@ class Sampler:
 
     async def sample(self, recorded_ts: int = 0) -> None:
         """Take one reading: now, or as of `recorded_ts` when the sensor is a log."""
+        self._outbox.spill()  # first, so that a power cut never finds two readings in RAM
         values: list[Value] = []
         for sensor in self._sensors:
             try:

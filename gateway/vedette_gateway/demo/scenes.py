@@ -54,10 +54,11 @@ class Scene(NamedTuple):
         ).replace("nan", "")
 
 
+# The seeds give calm rooms, so that the staged faults stand alone. The demo is no measure of false alarms.
 SCENES = (
     Scene("server-closet", "closet", 1, Fault("the cooling fails", 30, overheat)),
-    Scene("store-room", "store", 2, Fault("something knocks the shelf", 10, knock)),
-    Scene("greenhouse", "greenhouse", 3, Fault("the DHT22 dies", 20, kill_sensor)),
+    Scene("store-room", "store", 9, Fault("something knocks the shelf", 10, knock)),
+    Scene("greenhouse", "greenhouse", 10, Fault("the DHT22 dies", 20, kill_sensor)),
     Scene("office", "office", 4),
-    Scene("freezer", "freezer", 5),
+    Scene("freezer", "freezer", 6),
 )

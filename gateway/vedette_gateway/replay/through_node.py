@@ -41,7 +41,10 @@ def replay_through_node(log: Log, port: str, bundle: Bundle, settings: Settings)
             from vedette_firmware.simulator.bench import usb_board
 
             port = stack.enter_context(usb_board(scratch / "board")).port
-        console = stack.enter_context(Console(port))
+        try:
+            console = stack.enter_context(Console(port))
+        except OSError as error:
+            raise VedetteError(f"cannot use {port}; stop any gateway or terminal that has it ({error})") from error
         database = stack.enter_context(closing(connect(scratch / "vedette.sqlite")))
         database.execute("PRAGMA synchronous = OFF")  # nothing here outlives the command
         unlimited = replace(settings, intake=Intake(burst=len(log.table) + 10**9, max_nodes=len(log.table)))

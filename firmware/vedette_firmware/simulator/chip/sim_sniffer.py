@@ -1,0 +1,35 @@
+"""Stands in for the sniffer's binding, over its real core.
+
+It hears the file `air` once: frames, each after a byte (0 for 802.11, 1 for Ethernet) and a 16-bit length.
+"""
+
+import os
+import struct
+
+import ffi
+
+from sim_world import FOLDER, exists, world
+
+_OWN_ADDRESS = b"\x02node\x01"
+
+_core = ffi.open(world()["sniffer_core"])
+_state = bytearray(_core.func("L", "sniffer_size", "")())
+_ignore = _core.func("v", "sniffer_ignore", "pPH")
+_hear = (_core.func("v", "sniffer_air", "pPL"), _core.func("v", "sniffer_ethernet", "pPL"))
+_take = _core.func("v", "sniffer_take", "pp")
+
+
+def start(channel: int, broker_port: int) -> None:
+    _ignore(_state, _OWN_ADDRESS, broker_port)
+
+
+def take() -> tuple[int, ...]:
+    if exists("air"):
+        with open(FOLDER + "/air", "rb") as air:
+            while header := air.read(3):
+                kind, length = struct.unpack("<BH", header)
+                _hear[kind](_state, air.read(length), length)
+        os.remove(FOLDER + "/air")
+    counts = bytearray(32)
+    _take(_state, counts)
+    return struct.unpack("8I", counts)
