@@ -12,11 +12,27 @@ from vedette_models.traffic.classifier import BENIGN
 Dataset = Literal["ciciot2023", "ciciomt2024", "netflow"]
 
 LABEL_COLUMNS = ("attack", "category", "label")  # the first that is present holds the class
-NOT_FEATURES = {*LABEL_COLUMNS, "ipv4_src_addr", "ipv4_dst_addr", "dataset", "ts", "timestamp"}
 NETFLOW_V1 = (
     *("L4_SRC_PORT", "L4_DST_PORT", "PROTOCOL", "L7_PROTO", "IN_BYTES", "OUT_BYTES", "IN_PKTS", "OUT_PKTS"),
     *("TCP_FLAGS", "FLOW_DURATION_MILLISECONDS"),
 )
+NETFLOW_V2 = (
+    *NETFLOW_V1,
+    *("CLIENT_TCP_FLAGS", "SERVER_TCP_FLAGS", "DURATION_IN"),
+    *("DURATION_OUT", "MIN_TTL", "MAX_TTL"),
+    *("LONGEST_FLOW_PKT", "SHORTEST_FLOW_PKT", "MIN_IP_PKT_LEN"),
+    *("MAX_IP_PKT_LEN", "SRC_TO_DST_SECOND_BYTES", "DST_TO_SRC_SECOND_BYTES"),
+    *("RETRANSMITTED_IN_BYTES", "RETRANSMITTED_IN_PKTS", "RETRANSMITTED_OUT_BYTES"),
+    *("RETRANSMITTED_OUT_PKTS", "SRC_TO_DST_AVG_THROUGHPUT", "DST_TO_SRC_AVG_THROUGHPUT"),
+    *("NUM_PKTS_UP_TO_128_BYTES", "NUM_PKTS_128_TO_256_BYTES", "NUM_PKTS_256_TO_512_BYTES"),
+    *("NUM_PKTS_512_TO_1024_BYTES", "NUM_PKTS_1024_TO_1514_BYTES", "TCP_WIN_MAX_IN"),
+    *("TCP_WIN_MAX_OUT", "ICMP_TYPE", "ICMP_IPV4_TYPE"),
+    *("DNS_QUERY_ID", "DNS_QUERY_TYPE", "DNS_TTL_ANSWER"),
+    *("FTP_COMMAND_RET_CODE",),
+)
+OLDER_CIC = ("flow_duration", "Duration", "Srate", "Drate", "urg_count", "Magnitue", "Radius", "Covariance", "Weight")
+# Any other column is ignored, be it an address, a time or the label in disguise.
+FEATURES = {*CIC_39, *OLDER_CIC, *NETFLOW_V2}
 # The two CIC extractors share 38 names. Only the flag and protocol shares and the frame size share a meaning.
 COMPARABLE = {*(name for name in CIC_39 if name.endswith("_flag_number")), *CIC_39[15:30], "Tot size"}
 
@@ -40,7 +56,7 @@ SCHEMAS = (
     Schema("cic45", ("ciciomt2024",), ("IGMP", "Magnitue"), _OLDER_LEAKS),
     Schema("netflow", ("netflow",), ("IN_BYTES", "OUT_PKTS"), _IDENTIFIERS),
 )
-_SPELLINGS = {name.lower(): name for schema in SCHEMAS for name in (*CIC_39, *NETFLOW_V1, *schema.marks, *schema.leaks)}
+_SPELLINGS = {name.lower(): name for name in FEATURES} | {"magnitude": "Magnitue"}
 _CIC_CATEGORIES = {
     BENIGN: "benign",
     "DDoS": "ddos",

@@ -11,9 +11,9 @@ import pandas as pd
 
 from vedette_cloud.datasets.files import csv_options, files_under, plain_name, reading
 from vedette_cloud.datasets.schemas import (
+    FEATURES,
     LABEL_COLUMNS,
     NETFLOW_V1,
-    NOT_FEATURES,
     Dataset,
     Schema,
     category,
@@ -22,7 +22,7 @@ from vedette_cloud.datasets.schemas import (
 )
 from vedette_models.arrays import Floats, Ints
 from vedette_models.errors import DataError
-from vedette_models.traffic.classifier import BENIGN, LARGEST, finite
+from vedette_models.traffic.classifier import BENIGN, finite
 from vedette_models.traffic.columns import Column
 
 ROWS_PER_CLASS = 80_000  # the paper's cap
@@ -143,7 +143,7 @@ def _choose_files(
     headers = {file: _header(file) for path in paths for file in find_tables(path)}
     for file, header in headers.items():
         if (schema := find_schema(header)) and (wanted is None or wanted in schema.datasets):
-            groups[frozenset(name for name in header if _is_feature(name))].append(file)
+            groups[frozenset(name for name in header if name in FEATURES)].append(file)
     if not groups:
         others = {name for header in headers.values() if (found := find_schema(header)) for name in found.datasets}
         hint = f"; it holds {' and '.join(sorted(others))}" if others else ""
@@ -152,11 +152,7 @@ def _choose_files(
     schema = find_schema(headers[files[0]])
     assert schema is not None
     notes = [f"{file.name} was left out: its columns differ from the other files'." for file in headers.keys() - files]
-    return files, schema, tuple(name for name in headers[files[0]] if _is_feature(name)), sorted(notes)
-
-
-def _is_feature(name: str) -> bool:
-    return name.lower() not in NOT_FEATURES and not name.startswith("Unnamed")
+    return files, schema, tuple(name for name in headers[files[0]] if name in FEATURES), sorted(notes)
 
 
 def _header(path: Path) -> list[str]:
@@ -179,7 +175,7 @@ def _chunks(
             values = cells.apply(_numbers).to_numpy(np.float64)
             counts["infinite_cells"] += int(np.isinf(values).sum())
             counts["empty_cells"] += int(np.isnan(values).sum())
-            yield finite(values.clip(-LARGEST, LARGEST).astype(np.float32)), labels.dropna()
+            yield finite(values), labels.dropna()
 
 
 def _numbers(cells: "pd.Series[Any]") -> "pd.Series[float]":

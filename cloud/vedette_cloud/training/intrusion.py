@@ -17,7 +17,7 @@ from vedette_models.traffic import hosts
 from vedette_models.traffic.classifier import BENIGN, Classifier, finite
 
 N_SCENES, N_SCENES_TO_ADAPT, N_SCENES_TO_JUDGE = 8000, 1500, 300
-THRESHOLD = 0.9
+EPOCHS, CLASS_WEIGHTS, THRESHOLD = 8, 0.25, 0.9
 RECORDED_SHARE = 0.1  # few recorded rows are repeated up to about this share of the generated ones
 MAX_REPEATS = 20
 _TRAINING, _VALIDATION, _JUDGING = range(3)  # scenes of different purposes never share a seed
@@ -50,7 +50,7 @@ def train_host_model(
     train = to_table([*scenes, *[part for part in recorded if len(part.values)] * repeats], classes)
     validation = to_table(generated(max(n_scenes // 10, 8), (seed, _VALIDATION)), classes)
     network = resume_transformer(start) if start else new_transformer(train, preset, seed)
-    recipe = recipe_for(preset, epochs, class_weights)
+    recipe = recipe_for(preset, epochs or EPOCHS, CLASS_WEIGHTS if class_weights is None else class_weights)
     # The validation rows are all generated, so they cannot say when the recorded ones have been learned.
     recipe = replace(recipe, rate=recipe.rate / (3 if start else 1), keep_last=bool(n_recorded))
     history = fit(network, train, validation, recipe, seed)

@@ -38,11 +38,14 @@ class Recipe:
     class_weights: float  # a class weighs its share to the power of minus this: 0 is none, 1 is balanced
     anneal: bool  # warm up, fall to zero and average the weights; otherwise halve the rate on a plateau
     weight_decay: float = 0.01
+    muon: bool = False  # for the hidden layers' matrices, in place of AdamW
     keep_last: bool = False  # and not the best epoch
 
 
 RECIPES: dict[Preset, Recipe] = {
-    "edge": Recipe(epochs=12, batch_size=256, rate=3e-3, patience=12, class_weights=0.25, anneal=True),
+    "edge": Recipe(
+        epochs=14, batch_size=256, rate=3e-3, patience=14, class_weights=0, anneal=True, weight_decay=0.1, muon=True
+    ),
     "paper": Recipe(epochs=50, batch_size=2048, rate=1e-3, patience=5, class_weights=0, anneal=False),
 }
 
@@ -95,8 +98,8 @@ def fit(
     rows, labels = torch.from_numpy(train.values).to(device), torch.from_numpy(train.labels).to(device)
     target = None if unlabelled is None else torch.from_numpy(unlabelled).to(device)
     weights = torch.from_numpy(class_weights(train, recipe.class_weights)).to(device)
-    optimiser = torch.optim.AdamW(network.parameters(), recipe.rate, weight_decay=recipe.weight_decay, fused=True)
-    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, "max", factor=0.5, patience=2)
+    optimisers = _optimisers(network, recipe)
+    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimisers[0], "max", factor=0.5, patience=2)
     per_epoch = max(MIN_UPDATES_PER_EPOCH, math.ceil(len(train) / recipe.batch_size))
     average = AveragedModel(network, avg_fn=lambda mean, new, _: mean.lerp(new, 1 / per_epoch))
     judged = average.module if recipe.anneal else network
@@ -107,15 +110,17 @@ def fit(
         for update in range(per_epoch):
             if recipe.anneal:
                 progress = (epoch * per_epoch + update + 0.5) / (recipe.epochs * per_epoch)
-                optimiser.param_groups[0]["lr"] = recipe.rate * min(20 * progress, 1 - progress)
-            optimiser.zero_grad()
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min(20 * progress, 1 - progress)
+            network.zero_grad()
             batch = next(batches)
             for part in batch.tensor_split(math.ceil(len(batch) / ROWS_PER_PASS)):
                 loss = _loss(network, rows[part], labels[part], weights, target) * len(part) / len(batch)
                 torch.autograd.backward(loss)
                 total += loss.item()
             nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM)
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.step()
             if recipe.anneal:
                 average.update_parameters(network)
         f1 = _record(history, total / per_epoch, predict(judged, validation.values), validation)
@@ -190,6 +195,17 @@ def train_table_model(
 def _require_benign(train: Table) -> None:
     if not (train.labels == 0).any():
         raise DataError("the training data holds no benign rows, so the model would call everything an attack")
+
+
+def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    others, matrices = [], []
+    for name, weight in network.named_parameters():
+        is_hidden = weight.ndim == 2 and name.startswith(("layers", "head.0"))
+        (matrices if recipe.muon and is_hidden else others).append(weight)
+    adam = torch.optim.AdamW(others, recipe.rate, weight_decay=recipe.weight_decay, fused=True)
+    if not matrices:
+        return [adam]
+    return [adam, torch.optim.Muon(matrices, 2 * recipe.rate, recipe.weight_decay, adjust_lr_fn="match_rms_adamw")]
 
 
 def _batches(n_rows: int, size: int) -> Iterator[Tensor]:

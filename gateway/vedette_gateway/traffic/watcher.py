@@ -150,11 +150,12 @@ class Watcher:
         return [(one := self._open.pop(host)).incident.closed_at(round(one.last_seen * 1000)) for host in over]
 
     def _reasons(self, row: Floats, kind: int) -> dict[str, float]:
-        order = np.argsort(-self.model.contributions(row, kind)).tolist()
-        found = [(self.model.columns[index], float(row[index])) for index in order]
+        names, values = self.model.columns, row.tolist()
+        columns = list(range(len(names)))
         if self.feature_set == hosts.NAME:
-            found = [(name, value) for name, value in found if hosts.MEANINGS[name] and value >= hosts.MIN_EXCHANGES]
-        return dict(found[:N_REASONS])
+            columns = [n for n in columns if hosts.MEANINGS[names[n]] and values[n] >= hosts.MIN_EXCHANGES]
+        order = np.argsort(-self.model.contributions(row, kind, columns))[:N_REASONS]
+        return {names[columns[place]]: values[columns[place]] for place in order}
 
 
 def replay_captures(bundle: Bundle, paths: Sequence[Path]) -> tuple[list[Incident], list[str]]:

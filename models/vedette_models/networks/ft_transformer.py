@@ -35,7 +35,8 @@ def preset(name: Preset, *, n_columns: int, n_classes: int) -> Architecture:
     )
     if name == "paper":
         return paper
-    return msgspec.structs.replace(paper, d_token=32, n_layers=2, n_heads=1, d_feed_forward=64, dropout=0.0, n_bins=32)
+    # With one layer only the class token asks, so the cost grows with the columns and not with their square.
+    return msgspec.structs.replace(paper, n_layers=1, n_heads=8, d_feed_forward=256, dropout=0.0, n_bins=32)
 
 
 class Standardise(nn.Module):

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from vedette_models.arrays import Floats
+from vedette_models.arrays import Doubles, Floats
 from vedette_models.bundles.file import Bundle
 from vedette_models.bundles.runtime import Network
 from vedette_models.errors import BundleError
 
 BENIGN = "Benign"
-LARGEST = 1e30  # stands for infinity, and leaves room in 32 bits
+LARGEST = 1e30  # leaves room in 32 bits
 
 
 class Features(msgspec.Struct, frozen=True):
@@ -24,9 +24,9 @@ class Calibration(msgspec.Struct, frozen=True):
     ordinary: list[float]  # a typical benign row, against which decisions are explained
 
 
-def finite(values: Floats) -> Floats:
-    """Empty cells become zero, and infinities the largest value."""
-    return np.nan_to_num(values, nan=0).clip(-LARGEST, LARGEST).astype(np.float32, copy=False)
+def finite(values: Floats | Doubles) -> Floats:
+    """Empty and infinite cells become zero."""
+    return np.nan_to_num(values, nan=0, posinf=0, neginf=0).clip(-LARGEST, LARGEST).astype(np.float32, copy=False)
 
 
 class Classifier:
@@ -58,15 +58,15 @@ class Classifier:
         result: Floats = odds / odds.sum(1, keepdims=True)
         return result
 
-    def contributions(self, row: Floats, kind: int) -> Floats:
-        """How far each column moves `row` from benign towards class `kind`.
+    def contributions(self, row: Floats, kind: int, columns: list[int]) -> Floats:
+        """How far each of `columns` moves `row` from benign towards class `kind`.
 
         The mean of what is lost by making that column alone ordinary, and gained by making it alone unusual.
         """
-        row, one = finite(row), np.eye(len(row), dtype=bool)
+        row, one = finite(row), np.eye(len(row), dtype=bool)[columns]
         trials = [row, self._ordinary, np.where(one, self._ordinary, row), np.where(one, row, self._ordinary)]
         logits = self._network(np.vstack(trials))[0]
         margin = logits[:, kind] - logits[:, self.benign]
-        without, alone = margin[2:].reshape(2, -1)
+        without, alone = margin[2:].reshape(2, len(columns))
         result: Floats = (margin[0] - without + alone - margin[1]) / 2
         return result
