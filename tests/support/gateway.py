@@ -55,6 +55,15 @@ def is_listening(port):
 class Process:
     process = None
 
+    @classmethod
+    def of(cls, command, **options):
+        made = cls()
+        made.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
+        return made
+
+    def start(self):
+        return self
+
     def __enter__(self):
         try:
             return self.start()

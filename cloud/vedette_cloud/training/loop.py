@@ -1,5 +1,7 @@
 """The optimisation loop for a fixed number of updates."""
 
+import sys
+import time
 from collections.abc import Callable
 
 import torch
@@ -7,6 +9,7 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 from torch import Tensor, nn
 
+LOG_EVERY_S = 20
 MAX_GRADIENT_NORM = 2.0
 
 
@@ -22,7 +25,9 @@ def optimise(
     module.train()
     losses = []
     console = Console(stderr=True)
-    with Progress(*Progress.get_default_columns(), TextColumn("{task.fields[loss]}"), console=console) as progress:
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[loss]}"))
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        reported_s = time.monotonic()
         task = progress.add_task(title, total=n_updates, loss="")
         for update in range(n_updates):
             if anneal:  # up for a twentieth of the run, then down to zero
@@ -34,7 +39,10 @@ def optimise(
             optimiser.step()
             losses.append(loss.item())
             recent = losses[-50:]
-            progress.update(task, advance=1, loss=f"loss {sum(recent) / len(recent):.4f}")
+            progress.update(task, advance=1, loss=(shown := f"loss {sum(recent) / len(recent):.4f}"))
+            if not console.is_terminal and time.monotonic() - reported_s > LOG_EVERY_S:  # a log file gets lines
+                reported_s = time.monotonic()
+                print(f"{title}: {(update + 1) / n_updates:.0%}, {shown}", file=sys.stderr, flush=True)
     module.eval()
     last = losses[-max(1, n_updates // 10) :]
     return sum(last) / len(last)

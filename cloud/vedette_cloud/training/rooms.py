@@ -1,5 +1,6 @@
 """Trains the room model, on logs, on simulated rooms, or on both."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -29,6 +30,7 @@ from vedette_models.sensors.layout import FEATURE_SET, N_VIEWS, Features, Layout
 from vedette_models.sensors.scoring import Calibration, group_scores
 
 SIMULATED_DAYS = 13
+FIRST_HOURS = 3
 ROOMS_AT_ONCE = 64
 BATCH_SIZE = {"edge": 256, "paper": 32}
 RATE = {"edge": 4e-3, "paper": 1e-4}
@@ -53,14 +55,17 @@ def train_rooms(features: Features, logs: Sequence[Recording], plan: Plan) -> Bu
     rng = np.random.default_rng(plan.seed)
     torch.manual_seed(plan.seed)
     examples = gather_examples(layout, logs, plan.n_rooms, rng)
+    print(f"Training on {len(examples.windows):,} windows", file=sys.stderr, flush=True)
     network, loss = fit(layout, examples, plan)
     return finish(layout, network, examples, logs, plan, loss)
 
 
-def simulated(rng: np.random.Generator, n_rooms: int, title: str) -> Iterator[list[Recording]]:
+def simulated(
+    rng: np.random.Generator, n_rooms: int, title: str, n_minutes: int = SIMULATED_DAYS * DAY
+) -> Iterator[list[Recording]]:
     for done in track(range(0, n_rooms, ROOMS_AT_ONCE), title, console=Console(stderr=True), disable=not n_rooms):
         n_now = min(ROOMS_AT_ONCE, n_rooms - done)
-        yield [Recording(DAY + int(rng.integers(DAY)), field_room(rng, SIMULATED_DAYS * DAY)) for _ in range(n_now)]
+        yield [Recording(DAY + int(rng.integers(DAY)), field_room(rng, n_minutes)) for _ in range(n_now)]
 
 
 def gather_examples(layout: Layout, logs: Sequence[Recording], n_rooms: int, rng: np.random.Generator) -> Examples:
@@ -71,6 +76,9 @@ def gather_examples(layout: Layout, logs: Sequence[Recording], n_rooms: int, rng
     expected_bytes = 0.05 * (simulated_minutes + n_copies * logged_minutes) * 2 * len(layout.lags) * layout.n_inputs
     density = min(1.0, MAX_EXAMPLE_BYTES / expected_bytes)
     parts = [make_examples(layout, rooms, rng, density) for rooms in simulated(rng, n_rooms, "Simulating rooms")]
+    # A node's first hours are a sliver of the above, and gross faults must be caught then too.
+    newcomers = simulated(rng, 6 * n_rooms, "Simulating new nodes", FIRST_HOURS * 60)
+    parts += [make_examples(layout, rooms, rng, density / 4) for rooms in newcomers]
     copies = list(logs) * n_copies
     for done in range(0, len(copies), ROOMS_AT_ONCE):
         parts.append(make_examples(layout, copies[done : done + ROOMS_AT_ONCE], rng, density))

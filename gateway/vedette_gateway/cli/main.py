@@ -16,7 +16,7 @@ from vedette_models.errors import VedetteError
 COMMANDS = ["demo", "gateway", "status", "export", "replay", "node", "flash", "model", "doctor", "service"]
 COMMANDS += ["password", "notify", "backup", "restore", "pair"]
 EXTRAS = {
-    "cloud": {"matplotlib", "onnx", "onnxscript", "scipy", "shap", "sklearn", "torch", "xgboost"},
+    "cloud": {"matplotlib", "onnx", "onnxscript", "pytorch_tabnet", "scipy", "shap", "sklearn", "torch", "xgboost"},
     "flash": {"esptool", "littlefs", "mpy_cross"},
     "ray": {"ray"},
 }
@@ -69,8 +69,16 @@ def vedette(version: bool = typer.Option(False, "--version", callback=show_versi
 def main() -> None:
     # The matrices are tiny, and idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # or training on a busy machine is many times slower
     try:
-        app()
+        sys.exit(app(standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
+    except typer.TyperException as error:
+        if type(error).__name__ == "NoArgsIsHelpError":
+            sys.exit(error.format_message())
+        print("vedette:", *error.format_message().split(), file=sys.stderr)
+        sys.exit(2)
     except (VedetteError, FirmwareError) as error:
         sys.exit(f"vedette: {error}")
     except OSError as error:

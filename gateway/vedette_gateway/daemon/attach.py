@@ -63,7 +63,10 @@ def _models(gateway: Gateway) -> None:
             + f" Over {10 ** (len(str(reader.n_dropped)) - 1) - 1:,} packets were dropped." * bool(reader.n_dropped)
         )
         vitals.checks["traffic"] = lambda: reader.problem
-        vitals.gauges |= {"packets_seen": lambda: reader.n_seen, "packets_dropped": lambda: reader.n_dropped}
+        vitals.gauges |= {
+            "packets_seen": lambda: reader.n_seen,
+            "packets_dropped": lambda: reader.n_dropped + watch.n_skipped,
+        }
 
     def follow_shelf(_: str) -> None:
         for follow in followers:

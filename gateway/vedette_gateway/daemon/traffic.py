@@ -36,6 +36,10 @@ class TrafficWatch:
             time.monotonic() + SAMPLE_MS / 1000,
         )
 
+    @property
+    def n_skipped(self) -> int:
+        return self._watchers[False][1].n_skipped
+
     def run(self, stop: threading.Event) -> None:
         self._reader.run(self._take, stop)
 

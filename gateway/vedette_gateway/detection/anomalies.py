@@ -96,7 +96,7 @@ class Anomalies(msgspec.Struct):
             finding = explain()
             if episode and episode.explains(finding):
                 return True
-            if not self._is_routine(moment, finding) and not self._is_accepted(finding):
+            if not (_is_everyday(finding) or self._is_routine(moment, finding) or self._is_accepted(finding)):
                 if episode and episode.is_open:
                     report(episode.close(moment.time_ms))
                 report(self._open(moment, finding))
@@ -137,6 +137,13 @@ class Anomalies(msgspec.Struct):
             (one.channel, one.trend) == (nearer.channel, nearer.trend) and sign * (nearer.extreme - one.extreme) <= 0
             for one in self.accepted
         )
+
+
+def _is_everyday(finding: Finding) -> bool:
+    """Light and counts jump about by nature, so only their level can be wrong. Any lamp goes off a first time."""
+    if finding.signal.name == "lux" and not finding.has_learned:
+        return True
+    return finding.signal.log_offset > 0 and finding.is_in_range
 
 
 def _pattern(signal: Signal, trend: Trend, level: float) -> Pattern:

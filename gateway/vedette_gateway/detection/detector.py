@@ -24,7 +24,7 @@ from vedette_models.sensors.layout import States
 from vedette_models.sensors.scoring import Pass, SensorModel, observe
 from vedette_models.sensors.steps import MINUTE_MS, complete_steps
 
-SCORE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}
+SCORE_FACTORS = {"low": 1 / 3, "normal": 1.0, "high": 3.0}
 
 
 class Detector:

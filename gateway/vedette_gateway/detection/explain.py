@@ -11,7 +11,10 @@ from vedette_models.channels import channel
 from vedette_models.sensors import trail
 from vedette_models.sensors.layout import DEW_POINT, N_MOVES, N_TRAIL_MINUTES, N_VIEWS, Layout, Signal, States
 from vedette_models.sensors.scoring import Pass
+from vedette_models.sensors.usual import LEARNING_HOURS
 
+LEARNING = "still learning what is usual"
+MIN_JITTER_CHANGES = 4  # fewer are a spike
 NAMED_SHARE = 0.15  # of the largest error, for a channel to be named
 
 
@@ -23,6 +26,7 @@ class Finding(NamedTuple):
     baseline: float  # where the change began
     summary: str
     is_in_range: bool = False  # only the change is unusual, and not the level
+    has_learned: bool = True
 
 
 def explain(layout: Layout, states: States, seen: Pass, row: int, group: int, errors: Floats) -> Finding:
@@ -42,15 +46,17 @@ def explain(layout: Layout, states: States, seen: Pass, row: int, group: int, er
     about, level = channel(signal.name), float(seen.views.levels[row, lead])
     views = seen.windows[row, -1, : layout.n_outputs].reshape(N_VIEWS, -1)[:, lead]
     fast, slow = views[np.abs(views[:3]).argmax()], views[3 + np.abs(views[3:5]).argmax()]
-    if not signal.log_offset and views[N_MOVES - 1] > 0.75 * max(abs(fast), abs(slow), 1):
+    ages, levels = trail.look_back(states, seen.runs, seen.steps.minutes, seen.views.levels, row)
+    is_rough = not signal.log_offset and views[N_MOVES - 1] > max(0.75 * abs(fast), 0.75 * abs(slow), 1)
+    if is_rough and _n_large_changes([level, *levels[ages < N_TRAIL_MINUTES, lead]]) >= MIN_JITTER_CHANGES:
         size, usual = float(seen.views.moves[row, -1, lead]), float(state["scales"][1, -1, lead])
-        summary = f"{about.label} is jittering by about {about.show(size)} a minute; usually under {about.show(usual)}"
+        usually = f"usually under {about.show(usual)}" if state["hours_learned"] else LEARNING
+        summary = f"{about.label} is jittering by about {about.show(size)} a minute; {usually}"
         return Finding(signal, channels, "jitter", size, level, summary)
 
     sudden = abs(fast) >= abs(slow)
     strongest = views[N_MOVES] if abs(views[N_MOVES]) > 1.5 * max(abs(fast), abs(slow)) else fast if sudden else slow
     sign = 1 if strongest > 0 else -1
-    ages, levels = trail.look_back(states, seen.runs, seen.steps.minutes, seen.views.levels, row)
     changes = np.nan_to_num(sign * (level - levels[:, lead]))
     if sudden and (near := ages < N_TRAIL_MINUTES).any() and changes[near].max() > 0.25 * changes.max():
         changes = changes[near]
@@ -69,11 +75,25 @@ def explain(layout: Layout, states: States, seen: Pass, row: int, group: int, er
 
     low, high = state["usual"][state["hour"] % 24, :, lead] * (-1, 1)
     if np.isnan(low):
-        usually = "still learning what is usual"
+        usually = LEARNING
     else:
         bounds = dict.fromkeys(about.show(signal.to_units(float(bound)), unit=False) for bound in (low, high))
         usually = f"usually {' to '.join(bounds)} {about.unit}".rstrip() + (per or " at this hour")
         if low <= level <= high:
             usually += ", and not changing like this"
     summary = f"{about.label} {story}; {usually}"
-    return Finding(signal, channels, "up" if sign > 0 else "down", level, baseline, summary, bool(low <= level <= high))
+    return Finding(
+        signal,
+        channels,
+        "up" if sign > 0 else "down",
+        level,
+        baseline,
+        summary,
+        bool(low <= level <= high),
+        bool(state["hours_learned"] >= LEARNING_HOURS),
+    )
+
+
+def _n_large_changes(levels: list[float]) -> int:
+    changes = np.nan_to_num(np.abs(np.diff(levels)))
+    return int((changes > changes.max(initial=0) / 4).sum())

@@ -40,7 +40,8 @@ class Presence(msgspec.Struct):
             if reading.values.keys() == self.pulses.keys() and not reading.impossible:
                 return
             for pulse in self.pulses.values():
-                pulse.seen, pulse.period, pulse.n_values = before, max(pulse.period, period_ms), pulse.n_values + 1
+                pulse.period = max(pulse.period * PERIOD_KEEP ** ((before - pulse.seen) / period_ms), period_ms)
+                pulse.seen, pulse.n_values = before, pulse.n_values + 1
         self._note(reading, period_ms)
         failing: dict[str, list[str]] = {}
         for name, pulse in self.pulses.items():

@@ -12,12 +12,12 @@ from vedette_models.channels import channel
 # Still air does hold one value for hours, so a run must pass both this and the node's own record.
 STUCK_AFTER_MS = {"both": 3 * HOUR_MS, "temperature": 18 * HOUR_MS, "humidity": 36 * HOUR_MS}
 WHOLE_DEGREES_FACTOR = 6  # a sensor with no decimals makes far longer runs
-RECORD_FACTOR = 2
+RECORD_FACTOR = 3
 RECORD_HALF_LIFE_MS = 14 * DAY_MS
 MIN_RECORD_MS = 20 * MINUTE_MS
 SATURATED_HUMIDITY = 99
 SMALL_STEP = {"temperature": 0.6, "humidity": 3}
-DOUBTFUL_WEIGHT = 0.45
+DOUBTFUL_WEIGHT = 0.3
 
 
 class Stuckness(msgspec.Struct):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from vedette_gateway.intake import messages
@@ -66,7 +66,7 @@ class Gate:
         except RefusedError as refusal:
             self.refuse(node, refusal)
 
-    def take_fields(self, node: str, items: list[Fields | None], reply: Reply) -> None:
+    def take_fields(self, node: str, items: Sequence[Fields | None], reply: Reply) -> None:
         sender, batch = self.senders.get(node) or self._sender(node), self.batch
         node = sender.name  # one string for all its readings
         if sender.allowance < len(items):

@@ -1,5 +1,6 @@
 """A payload becomes readings, each with its time fixed. docs/messages.md has the format and its limits."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ class RefusedError(Exception):
     """For good: sending it again would not help."""
 
 
-def unpack(payload: bytes) -> list[Fields | None]:
+def unpack(payload: bytes) -> Sequence[Fields | None]:
     """The objects in a payload, with None for an array item that is none. A value that is no number becomes NaN."""
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise RefusedError(f"a message of {len(payload):,} bytes; the limit is {MAX_PAYLOAD_BYTES:,}")

@@ -1,6 +1,8 @@
 """Reads sensor logs into one table. Whatever is skipped or assumed is said in the notes."""
 
 import re
+import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, STRUCTURE
-from vedette_gateway.intake.reading import MAX_CHANNELS, Reading
+from vedette_gateway.intake.reading import MAX_CHANNELS, NODE_NAME, Reading
 from vedette_gateway.logs.columns import assign_roles, is_standard
 from vedette_gateway.logs.long_form import widen
 from vedette_gateway.logs.options import LogOptions
@@ -107,7 +109,11 @@ def _read(path: Path, options: LogOptions) -> Log:
     if is_long:
         text = widen(text, cells, options.columns)
     is_own_form = is_standard(cells.header)
-    nodes = _node_names(text["node"]) if "node" in text and not options.node else options.node or DEFAULT_NODE
+    nodes = (
+        _node_names(text["node"])
+        if "node" in text and text["node"].any() and not options.node
+        else options.node or DEFAULT_NODE
+    )
     table, notes = read_channels(
         text.drop(columns=[role for role in STRUCTURE if role != "label"], errors="ignore"),
         headers,
@@ -163,10 +169,16 @@ def _times(text: pd.DataFrame, table: pd.DataFrame, options: LogOptions) -> np.n
 
 
 def _node_names(column: "pd.Series[str]") -> "pd.Series[str]":
-    given = {cell: cell.strip() for cell in column.unique()}
-    names = {cell: re.sub(r"[^A-Za-z0-9_-]", "_", name)[:32] for cell, name in given.items()}
+    given = {cell: unicodedata.normalize("NFKD", cell).strip().strip(".") for cell in column.unique()}
+    names = {cell: _plain_name(name) for cell, name in given.items()}
     if len(set(names.values())) < len(set(given.values())):
-        raise DataError(
-            "its node names differ only in characters beyond A-Z a-z 0-9 _ -, or after the 32nd; rename them"
-        )
+        names = {cell: _plain_name(name, distinct=True) for cell, name in given.items()}
     return column.map(names)
+
+
+def _plain_name(name: str, distinct: bool = False) -> str:
+    """`Küche 2` becomes `Kuche_2`. A checksum stands in for what cannot be spelt."""
+    if NODE_NAME.fullmatch(name) or not name:
+        return name
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", re.sub("[\u0300-\u036f]", "", name)).strip("_")
+    return plain[:32] if plain and not distinct else f"{plain[:23] or 'node'}-{zlib.crc32(name.encode()):08x}"

@@ -50,7 +50,8 @@ def _from_numbers(cells: "pd.Series[str]", options: LogOptions) -> Doubles:
         if EARLIEST_MS <= middle / per_ms < LATEST_MS:
             return np.asarray(numbers / per_ms).round()
     raise DataError(
-        f"its times, such as {cells.iloc[0]!r}, are not dates or Unix times; give the seconds between rows with --period"
+        f"its times, such as {cells.iloc[0]!r}, are not dates or Unix times; "
+        "give the seconds between rows with --period"
     )
 
 

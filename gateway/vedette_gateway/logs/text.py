@@ -6,7 +6,6 @@ import gzip
 import io
 import lzma
 import re
-import warnings
 import zipfile
 import zlib
 from collections import Counter
@@ -23,6 +22,7 @@ MAX_COLUMNS = 500
 SAMPLE_LINES = 300
 SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie the earlier wins: commas may be decimal, and spaces are everywhere
 _DATUM = re.compile(r"[-+−]?[.,]?\d|[A-Za-z]{3,9}\.?,? (\d|[A-Za-z]{3,9} +\d)")  # starts as a number or date does
+_UNIT = re.compile(r"[(\[]?(|-|.?[CF]|deg ?[CF]|%( ?RH)?|lx|lux|ppm|h?Pa|V|s|ms|UTC)[)\]]?", re.IGNORECASE)
 
 
 class Cells(NamedTuple):
@@ -68,33 +68,33 @@ def read_cells(path: Path) -> Cells:
         raise DataError("it is not a table; a log is CSV such as time,node,temperature")
     separator = max(SEPARATORS, key=lambda candidate: _fit([line for _, line in lines], candidate))
     rows = [(number, _split(line, separator)) for number, line in lines]
+    if separator == "\t" and rows[1:] and len(rows[0][1][0].split()) == len(rows[1][1]) > len(rows[0][1]):
+        rows[0] = (rows[0][0], rows[0][1][0].split())  # a header typed with spaces above tabbed rows
     first, header, width = _find_header([(number, cells) for number, cells in rows if any(cells)])
     if width > MAX_COLUMNS:
         raise DataError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS}")
 
-    with warnings.catch_warnings(record=True) as too_long:
-        warnings.simplefilter("always")
-        try:
-            # Blank lines stand in for what lies above the data, so that the index counts lines.
-            table = pd.read_csv(
-                io.StringIO("\n" * first + text.split("\n", first)[-1]),
-                sep=r"\s+" if separator == " " else separator,
-                names=range(width + 1),
-                index_col=False,
-                dtype=object,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                on_bad_lines="warn",
-            )
-        except pd.errors.ParserError as error:
-            raise DataError(f"it cannot be split into cells ({str(error).rpartition(': ')[2].strip()})") from error
-    table.index += 1
+    # One spare column shows the rows that are too long. Blank lines stand in for those above the data, so that the
+    # index counts lines.
+    widest = separator.join("#" * (width + 1))
+    try:
+        table = pd.read_csv(
+            io.StringIO(widest + "\n" * (first + 1) + text.split("\n", first)[-1] * (text.count("\n") >= first)),
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            usecols=range(width + 1),
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=separator != "\t",
+        )
+    except pd.errors.ParserError as error:
+        raise DataError(f"it cannot be split into cells ({str(error).rpartition(': ')[2].strip()})") from error
     is_long, table = table[width] != "", table.iloc[:, :width]
     is_note = table[0].isin([cell for cell in table[0].unique() if cell.startswith("#")]) | (table == "").all(axis=1)
     if header:
         is_note |= (table.iloc[:, : len(header)] == header).all(axis=1)  # logs that were joined end to end
-    n_long = int((is_long & ~is_note).sum()) + sum(str(one.message).count("Skipping line") for one in too_long)
+    n_long = int((is_long & ~is_note).sum())
     if n_long > len(table) / 5:
         raise DataError(f"{n_long:,} rows have more cells than the header; if commas are decimal, quote the numbers")
     return Cells(table[~is_note & ~is_long], header, +Counter({"with more cells than the header": n_long}))
@@ -123,6 +123,12 @@ def _find_header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[str] | No
     usual = filled[len(filled) // 2] if filled else 0
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     n_data = [sum(bool(_DATUM.match(cell)) for cell in cells) for _, cells in rows]
+    if len(rows) > 2 and not any(n_data[:2]) and all(_UNIT.fullmatch(cell) for cell in rows[1][1]):
+        names = [
+            f"{name} ({unit.strip('()[]')})" if unit.strip("-") else name
+            for name, unit in zip(*(row[1] for row in rows[:2]), strict=False)
+        ]
+        return rows[1][0] + 1, names, len(names)  # a row of units under the header
     for place, (number, cells) in enumerate(rows):
         n_filled = sum(map(bool, cells))
         if (

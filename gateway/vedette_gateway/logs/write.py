@@ -4,17 +4,17 @@ import csv
 from typing import TextIO
 
 from vedette_gateway.store import readings
-from vedette_gateway.store.cards import load_cards
+from vedette_gateway.store.cards import current_cards
 from vedette_gateway.store.database import Database, get_number, newest_id
 from vedette_gateway.times import iso
 from vedette_models.channels import KNOWN
 
 
 def write_log(database: Database, output: TextIO, node: str | None = None) -> None:
-    last_id, checkpoint = newest_id(database, "readings"), get_number(database, "checkpoint")
-    names = {name for own, card in load_cards(database).items() if node in (None, own) for name in card.channels}
-    for _, page in readings.pages(database, 0 if get_number(database, "repairs") else checkpoint, last_id, node):
-        names.update(*(reading.values for reading in page))
+    last_id = newest_id(database, "readings")
+    names = {name for own, card in current_cards(database).items() if node in (None, own) for name in card.channels}
+    if get_number(database, "repairs"):  # the cards may have been lost
+        names |= {name for _, page in readings.pages(database, 0, last_id, node) for one in page for name in one.values}
     channels = [name for name in KNOWN if name in names] + sorted(names - KNOWN.keys())
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(["time", "node", *channels])

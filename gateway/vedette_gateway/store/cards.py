@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from vedette_gateway.store.database import Database
+from vedette_gateway.store.database import Database, get_number
+from vedette_gateway.store.readings import pages
 
 
 class Card(msgspec.Struct):
@@ -30,3 +31,14 @@ def load_cards(database: Database) -> dict[str, Card]:
 def save_cards(database: Database, cards: Iterable[tuple[str, Card]]) -> None:
     rows = [(name, msgspec.json.encode(card).decode()) for name, card in cards]
     database.executemany("INSERT INTO nodes VALUES (?, ?) ON CONFLICT DO UPDATE SET card = excluded.card", rows)
+
+
+def current_cards(database: Database) -> dict[str, Card]:
+    """With the times and channels of the readings since the last checkpoint."""
+    cards = load_cards(database)
+    for _, page in pages(database, get_number(database, "checkpoint")):
+        for reading in page:
+            card = cards.get(reading.node) or cards.setdefault(reading.node, Card())
+            card.channels += [name for name in reading.values if name not in card.channels]
+            card.time = card.time if reading.late else reading.time
+    return cards

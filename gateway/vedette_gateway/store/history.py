@@ -1,16 +1,15 @@
 """A node's stored history, for trials and retraining."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import repeat
 from math import nan
 
 import numpy as np
 
 from vedette_gateway.incidents.record import Incident
-from vedette_gateway.intake.reading import Reading
 from vedette_gateway.store import incidents, readings
-from vedette_gateway.store.cards import Card, load_cards
+from vedette_gateway.store.cards import current_cards
 from vedette_gateway.store.database import Database, get_number
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
 from vedette_models.arrays import Doubles, Ints
@@ -36,9 +35,7 @@ def without_faults(
 
 def stored_history(database: Database, days: float, max_nodes: int | None = None) -> dict[str, Recording]:
     """Each node's last days, without the incidents that the owner has not called normal."""
-    cards, checkpoint = load_cards(database), get_number(database, "checkpoint")
-    for _, page in readings.pages(database, checkpoint):
-        _note(cards, page)
+    cards, checkpoint = current_cards(database), get_number(database, "checkpoint")
     found = {}
     for node in sorted(cards, key=lambda name: -cards[name].hours_learned)[:max_nodes]:
         card = cards[node]
@@ -58,10 +55,3 @@ def stored_history(database: Database, days: float, max_nodes: int | None = None
         if recording := without_faults(np.array(times), table, card.channels, faults):
             found[node] = recording
     return found
-
-
-def _note(cards: dict[str, Card], page: Sequence[Reading]) -> None:
-    for reading in page:
-        card = cards.get(reading.node) or cards.setdefault(reading.node, Card())
-        card.channels += [name for name in reading.values if name not in card.channels]
-        card.time = card.time if reading.late else reading.time

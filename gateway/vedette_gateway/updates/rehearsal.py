@@ -85,7 +85,7 @@ def as_readings(recordings: Mapping[str, Recording], minutes_at_once: int = DAY)
 def _add_faults(rng: np.random.Generator, stage: Stage) -> tuple[Recording, list[Disturbance]]:
     """Returns the faults in minutes since 1970, less those that fell into a gap."""
     recording, counted = stage.recording, stage.recording.part(stage.counted_from)
-    changed, faults = disturb(rng, counted.room, min(PAUSE_MIN, counted.n_minutes / 2))
+    changed, faults = disturb(rng, counted.room, PAUSE_MIN)
     room = {name: np.concatenate([recording.room[name][: stage.counted_from], changed[name]]) for name in changed}
     visible = [
         Disturbance(group, counted.first_minute + start, counted.first_minute + end, onset)

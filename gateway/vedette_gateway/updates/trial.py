@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vedette_gateway.store.cards import load_cards
+from vedette_gateway.store.cards import current_cards
 from vedette_gateway.store.database import Database
 from vedette_gateway.store.history import stored_history
 from vedette_gateway.store.traffic import ordinary_rows
@@ -32,7 +32,7 @@ MIN_TRAFFIC_ROWS = 200
 def try_sensor_model(new: SensorModel, current: SensorModel, database: Database) -> str | None:
     """Raises the reason to refuse it. Otherwise returns what was seen, or None with no history to try it on."""
     windows = np.zeros((16, len(new.layout.lags), new.layout.n_inputs), np.float32)
-    step_s, n_nodes = _cost_s(lambda: new.score(windows)) / len(windows), len(load_cards(database))
+    step_s, n_nodes = _cost_s(lambda: new.score(windows)) / len(windows), len(current_cards(database))
     if step_s > MAX_STEP_S or step_s * n_nodes / 60 > MAX_LOAD:
         raise BundleError(f"it is too slow: {step_s * 1000:.0f} ms a minute for each of {n_nodes} nodes")
 

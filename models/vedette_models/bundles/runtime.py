@@ -8,6 +8,7 @@ from vedette_models.bundles.file import Bundle
 from vedette_models.errors import BundleError
 
 TOLERANCE = 1e-3  # relative and absolute, between torch and ONNX Runtime on any processor
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # its CPU kernel is slower than the two that it replaces
 ROWS_PER_CALL = 256  # larger calls gain nothing and keep their memory
 
 
@@ -20,7 +21,9 @@ class Network:
         options.log_severity_level = 4
         self.row_shape = bundle.test_inputs.shape[1:]
         try:
-            self._session = onnxruntime.InferenceSession(bundle.network, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                bundle.network, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
+            )
             self._input = self._session.get_inputs()[0].name
             outputs = self(bundle.test_inputs)
         except Exception as error:  # ONNX Runtime's errors share no base class

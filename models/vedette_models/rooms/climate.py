@@ -77,7 +77,7 @@ def freezer(waves: Waves, people: Doubles) -> Air:
     compressor = lagged(waves.cycle(period), period * size(0.2, 0.8))
     every = size(6, 26) * 60
     defrost = ((waves.minutes + rng.uniform(0, every)) % every < rng.uniform(15, 35)) * waves.chance(0.75)
-    thaw = lagged(defrost * np.exp(0.15 * waves.wander(300)), size(8, 30))
+    thaw = lagged(np.where(defrost, np.exp(0.15 * waves.wander(300)), 0), size(8, 30))
     door = waves.pulses(size(0.5, 25) * (0.05 + 2 * people), 0.8, 0.5)
     warmth = lagged(door, size(4, 20))
     temperature = rng.choice([-19, -19, 5]) - size(1.5, 9) * (compressor - 0.5) + size(4, 16) * thaw

@@ -14,7 +14,7 @@ from vedette_models.physics import dew_point, relative_humidity
 from vedette_models.rooms.simulate import Room
 from vedette_models.rooms.waves import Waves
 
-MAX_LENGTH_MIN = 1500
+FIRST_MIN, MIN_PAUSE_MIN, MAX_LENGTH_MIN = 12, 60, 1500
 Span = tuple[int, int]  # length and onset
 
 
@@ -33,8 +33,10 @@ def disturb(rng: np.random.Generator, room: Room, pause_min: float = 400) -> tup
     for group in dict.fromkeys(channel(name).group for name in room):
         names = [name for name in room if channel(name).group == group and not np.isnan(room[name]).all()]
         apply = FAMILIES.get(group) or _shift(room)
-        end = 0
-        while names and (start := end + 60 + int(rng.exponential(pause_min))) < n_minutes:
+        end = FIRST_MIN - MIN_PAUSE_MIN
+        while (
+            names and (start := end + MIN_PAUSE_MIN + int(rng.exponential(min(pause_min, n_minutes / 4)))) < n_minutes
+        ):
             length, onset = apply(waves, {name: changed[name][start : start + MAX_LENGTH_MIN] for name in names})
             end = start + length
             found.append(Disturbance(group, start, min(end, n_minutes), onset))

@@ -42,11 +42,19 @@ def field_room(rng: np.random.Generator, n_minutes: int) -> Room:
     """Any kind of place, with some channels absent and the glitches, gaps and periods of real installations."""
     room = simulate_room(rng, n_minutes, KINDS[rng.choice(len(KINDS), p=KIND_SHARES)])
     waves = Waves(rng, n_minutes)
+    if waves.chance(0.4):  # switched on at a desk, and carried in
+        settling = np.exp(-np.maximum(waves.minutes - waves.between(1, 8), 0) / waves.between(2, 15))
+        for name, before in (("temperature", rng.normal(23, 3)), ("humidity", rng.uniform(30, 60))):
+            room[name] = (room[name] + (before - room[name]) * settling).round(1)
     if waves.chance(0.25):  # one wrong value now and then
         glitches = rng.random(n_minutes) < waves.between(0.1, 3) / DAY
         room["temperature"] += glitches * rng.normal(0, waves.between(1, 10), n_minutes).round(1)
         room["humidity"] = (room["humidity"] + glitches * rng.normal(0, 12, n_minutes).round(1)).clip(1, 100)
-    if waves.chance(0.05):  # a DHT11
+    if waves.chance(0.12):  # a noisy sensor
+        noise = waves.between(0.1, 0.5)
+        room["temperature"] = (room["temperature"] + noise * waves.noise()).round(1)
+        room["humidity"] = (room["humidity"] + waves.between(1, 5) * noise * waves.noise()).clip(1, 100).round(1)
+    if waves.chance(0.06):  # a DHT11
         room["temperature"], room["humidity"] = room["temperature"].round(), room["humidity"].round()
     lost = (waves.pulses(waves.between(0.05, 3), waves.between(10, 200)) > 0) | (waves.pulses(0.04, 900) > 0)
     lost |= rng.random(n_minutes) < waves.between(0.01, 0.5) * waves.chance(0.4)

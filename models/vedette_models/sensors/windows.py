@@ -17,4 +17,5 @@ def slide(layout: Layout, states: States, runs: Runs, inputs: Floats) -> Floats:
     tape[places[runs.first, None] + back] = states["history"][runs.nodes]
     tape[places] = inputs
     states["history"][runs.nodes] = tape[places[runs.last, None] + back + 1]
-    return tape.take(places[:, None] - layout.lags, axis=0)
+    windows: Floats = tape.take(places[:, None] - layout.lags, axis=0)
+    return windows

@@ -1,0 +1,137 @@
+import random
+import shutil
+import sqlite3
+
+import pytest
+
+from tests.support.gateway import START_MS, reading
+from tests.support.pipeline import Bench
+from vedette_gateway.daemon.upkeep import Upkeep
+from vedette_gateway.settings.schema import Influx, Settings, Store
+from vedette_gateway.store import retention
+from vedette_gateway.store.database import SCHEMAS, StoreError, connect, set_number
+from vedette_gateway.store.repair import repair
+from vedette_gateway.store.series import stored_chart
+
+
+def fill(bench, start, end):
+    for first in range(start, end, 500):
+        bench.send([reading(seq) for seq in range(first, min(end, first + 500))])
+    bench.pipeline.checkpoint()
+
+
+def test_commits_are_synced_and_the_file_is_private(tmp_path):
+    database = connect(tmp_path / "new")
+    assert database.execute("SELECT * FROM pragma_synchronous, pragma_journal_mode").fetchone() == (2, "wal")
+    assert (tmp_path / "new").stat().st_mode & 0o077 == 0
+
+
+def test_a_migration_happens_whole_or_not_at_all_and_a_newer_store_is_left_alone(bench, tmp_path):
+    fill(bench, 0, 10)
+    schemas = shutil.copytree(SCHEMAS, tmp_path / "schemas")
+    (schemas / "2.sql").write_text("DELETE FROM readings; SELECT missing FROM meta")
+    with pytest.raises(sqlite3.OperationalError, match="missing"):
+        connect(bench.state.database, schemas)
+    assert len(bench.stored()) == 10
+    (schemas / "2.sql").write_text("ALTER TABLE readings ADD COLUMN extra")
+    assert connect(bench.state.database, schemas).execute("SELECT count(*), max(extra) FROM readings").fetchone() == (
+        10,
+        None,
+    )
+    with pytest.raises(StoreError, match="newer Vedette"):
+        connect(bench.state.database)
+
+
+def test_a_full_disk_confirms_nothing_and_loses_nothing(bench):
+    [(n_pages,)] = bench.database.execute("PRAGMA page_count")
+    bench.database.execute(f"PRAGMA max_page_count = {n_pages}")
+    for _ in range(2):
+        with pytest.raises(sqlite3.OperationalError, match="full"):
+            bench.send([reading(seq) for seq in range(500)])
+    assert bench.acks == bench.stored() == []
+    bench.database.execute("PRAGMA max_page_count = 1000000")
+    bench.send()
+    assert [one.seq for one in bench.stored()] == bench.acks[0]["seqs"] == list(range(500))
+
+
+DAMAGE = {
+    "header": (lambda content: bytes(100) + content[100:], 5000),
+    "first page": (lambda content: bytes(4096) + content[4096:], 5000),
+    "a page of readings": (
+        lambda content: content[:204_800] + random.Random(0).randbytes(4096) + content[208_896:],
+        4900,
+    ),
+    "cut short": (lambda content: content[: len(content) * 3 // 4 + 7], 3000),
+    "everything": (lambda content: random.Random(0).randbytes(len(content)), 0),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_what_is_readable_survives_damage(bench, kind):
+    fill(bench, 0, 5000)
+    before, (damage, n_least) = {one.seq: one for one in bench.stored()}, DAMAGE[kind]
+    bench.database.close()
+    bench.state.database.write_bytes(damage(bench.state.database.read_bytes()))
+    assert "damaged-1" in repair(bench.state.database)
+    bench.restart()
+    saved = bench.stored()
+    assert len(saved) >= n_least
+    assert all(before[one.seq] == one for one in saved)
+    bench.send(reading(5000))
+    assert bench.counts()["readings"] == len(saved) + 1
+    assert bench.database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_a_log_torn_anywhere_keeps_every_earlier_commit(bench, tmp_path):
+    bench.send(reading(0))
+    log = bench.state.path / "vedette.sqlite-wal"
+    n_before = log.stat().st_size
+    bench.send(reading(1))
+    for length in [*range(n_before, log.stat().st_size, 397), log.stat().st_size - 1]:
+        copy = shutil.copytree(bench.state.path, tmp_path / str(length), ignore=shutil.ignore_patterns("*-shm"))
+        (copy / log.name).write_bytes(log.read_bytes()[:length])
+        assert [one.seq for one in Bench(copy).stored()] == [0]
+
+
+def test_age_is_running_time_so_no_clock_jump_drops_anything(bench):
+    limits = Store(keep_days=10)
+    fill(bench, 0, 100)
+    bench.clock.wall += 5000 * 86_400_000
+    fill(bench, 100, 200)
+    assert not retention.prune(bench.database, limits, False)
+    bench.clock.advance(11 * 86_400)
+    fill(bench, 200, 300)
+    assert not retention.prune(bench.database, limits, True), "InfluxDB has none of them yet"
+    assert retention.prune(bench.database, limits, False)
+    assert ([one.seq for one in bench.stored()], bench.counts()["readings"]) == (list(range(200, 300)), 100)
+
+
+def test_the_size_limit_holds_and_an_incident_comes_before_unsent_data_goes(tmp_path):
+    bench = Bench(tmp_path, Settings(store=Store(max_gb=0.0006), influx=Influx(url="http://127.0.0.1:1")))
+    upkeep = Upkeep(bench.pipeline, bench.state, bench.settings)
+    for start in range(0, 15_000, 500):
+        fill(bench, start, start + 500)
+        for _ in range(10):
+            bench.clock.advance(10)
+            upkeep.keep_within_limits()
+        assert bench.incidents() or bench.counts()["readings"] == start + 500
+    [warning] = bench.incidents()
+    assert "have not reached InfluxDB" in warning.summary
+    assert retention.used_bytes(bench.database) <= 600_000
+    assert bench.stored()[0].seq > 0
+    set_number(bench.database, retention.INFLUX_CURSOR, 15_000)
+    bench.clock.advance(10)
+    upkeep.keep_within_limits()
+    bench.send()
+    assert bench.incidents()[0].closed
+
+
+@pytest.mark.parametrize("hours", [1, 40, 24 * 30])
+def test_a_chart_shows_a_spike_at_any_span_saved_or_not(bench, hours):
+    fill(bench, 0, 2000)
+    bench.send(reading(2000, temperature=55), reading(2001))
+    end = START_MS + 2001 * 30_000
+    unsaved = [one[1:] for one in bench.pipeline.rollups.hours("a")]
+    line = stored_chart(bench.database, "a", end - hours * 3_600_000, end, unsaved, {}).lines()["temperature"]
+    assert (min(line.low), max(line.high)) == (21, 55)
+    assert len(line.time) <= 801

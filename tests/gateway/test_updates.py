@@ -1,0 +1,190 @@
+"""What a gateway does with a new model."""
+
+import itertools
+import subprocess
+import sys
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from tests.support.bundles import variant
+from tests.support.gateway import START_MS, mistake, vedette
+from tests.support.rooms import DAY, detect, overheat, plain_room, readings, room, starter
+from vedette_gateway.daemon.models import RoomModels
+from vedette_gateway.state import State
+from vedette_gateway.store.shadow import ShadowScores, shadow_totals
+from vedette_gateway.store.traffic import save_sample
+from vedette_gateway.updates import parcel, trial
+from vedette_gateway.updates.install import install
+from vedette_gateway.updates.pairing import Pairing
+from vedette_gateway.updates.shelf import Shelf
+from vedette_gateway.updates.uplink import receive
+from vedette_models.bundles.runtime import Network
+from vedette_models.errors import BundleError
+from vedette_models.sensors.scoring import SensorModel
+from vedette_models.traffic import hosts
+
+KEY = Ed25519PrivateKey.generate()
+PAIRING = Pairing(site="lab", host="127.0.0.1", port=1, password="", ca="", key=KEY.public_key().public_bytes_raw())
+
+
+def signed(bundle=None, target="lab", serial=10, key=KEY):
+    return parcel.wrap(bundle or variant(), key, target, serial)
+
+
+def in_use(state):
+    return Shelf(state.models).active("sensors", SensorModel).id
+
+
+@pytest.fixture
+def lived_in(bench):
+    return bench.feed(readings(a=room("office", 3, 6), b=room("store", 4, 6))[::3])
+
+
+BAD_PARCELS = {
+    "not signed": lambda: variant().to_bytes(),
+    "not that of the trusted key": lambda: signed(key=Ed25519PrivateKey.generate()),
+    "signature": lambda: signed().replace(b'"serial":10', b'"serial":99'),
+    "meant for the site other": lambda: signed(target="other"),
+    "cut short": lambda: signed()[:-10],
+    "not what was signed": lambda: signed()[:-10] + bytes(10),
+    "larger than 100 MB": lambda: signed() + bytes(10**8),
+    "has format 2": lambda: signed(variant(format=2)),
+    "feature set": lambda: signed(variant(feature_set="from-the-future")),
+    "test vectors": lambda: signed(replace(variant(), test_outputs=[one + 1 for one in variant().test_outputs])),
+    "does not run": lambda: signed(replace(variant(), network=b"not onnx")),
+}
+
+
+@pytest.mark.parametrize("reason", BAD_PARCELS)
+def test_a_bad_parcel_is_refused_with_its_reason_once(bench, reason):
+    content = BAD_PARCELS[reason]()
+    outcome = receive(bench.state, PAIRING, "sensors", content)
+    assert (outcome.result, reason in outcome.reason) == ("refused", True)
+    assert receive(bench.state, PAIRING, "sensors", content) is None
+    assert receive(bench.state, PAIRING, "sensors", signed(serial=11)).result == "shadow"
+    assert in_use(bench.state) == starter().id
+
+
+def test_without_a_trusted_key_nothing_is_taken(bench):
+    keyless = Pairing(site="lab", host="", port=1, password="", ca="")
+    assert "no trusted key" in receive(bench.state, keyless, "sensors", signed()).reason
+
+
+def test_a_retained_or_older_push_never_undoes_a_rollback(lived_in):
+    assert receive(lived_in.state, PAIRING, "sensors", signed()).result == "installed"
+    assert in_use(lived_in.state) == variant().id
+    vedette("model", "rollback", "--state", lived_in.state.path)
+    assert receive(lived_in.state, PAIRING, "sensors", signed()) is None
+    assert "older" in receive(lived_in.state, PAIRING, "sensors", signed(serial=9, target=parcel.EVERY_SITE)).reason
+    assert in_use(lived_in.state) == starter().id
+
+
+@pytest.mark.parametrize(("factor", "reason"), [(1e-4, "floods with alarms"), (1e4, "gone blind")])
+def test_the_trial_rejects_a_jumpy_or_a_blind_model(lived_in, factor, reason):
+    assert reason in install(lived_in.state, variant(factor)).reason
+    assert in_use(lived_in.state) == starter().id
+
+
+def test_the_trial_rejects_a_slow_model_and_scores_that_are_not_finite(lived_in, monkeypatch):
+    class Fragile(SensorModel):
+        def score(self, windows):
+            scores, errors = super().score(windows)
+            return np.where(scores > 0.5, np.inf, scores), errors
+
+    with pytest.raises(BundleError, match="not finite"):
+        trial.try_sensor_model(Fragile(variant()), starter(), lived_in.database)
+    monkeypatch.setattr(trial, "MAX_LOAD", 1e-12)
+    assert "too slow" in install(lived_in.state, variant(), "shadow").reason
+
+
+def test_a_traffic_model_is_tried_on_the_sites_ordinary_rows(bench):
+    calibration = variant(kind="traffic").manifest.calibration
+    jumpy, blind, sound = (
+        variant(kind="traffic", calibration=calibration | {"threshold": one}) for one in (1e-12, 1.01, 0.91)
+    )
+    assert install(bench.state, sound).result == "shadow"
+    quiet = np.zeros((300, len(hosts.COLUMNS)), np.float32)
+    quiet[:, hosts.COLUMNS.index("window")] = 2
+    save_sample(bench.database, START_MS, hosts.NAME, quiet)
+    assert ["floods" in install(bench.state, jumpy).reason, "blind" in install(bench.state, blind).reason] == [
+        True,
+        True,
+    ]
+    assert install(bench.state, sound).result == "installed"
+
+
+def test_a_swap_in_the_middle_of_a_fault_changes_nothing_and_a_shadow_raises_nothing(bench):
+    found = readings(a=overheat(plain_room(7), 6 * DAY))
+    expected, scores = detect(deepcopy(found)), ShadowScores(bench.database)
+    models = RoomModels(bench.pipeline, Shelf(bench.state.models), scores)
+    bench.feed(found[: 6 * DAY + 30])
+    for bundle, mode in ((variant(1.0001), "trial"), (variant(1e-4), "shadow")):
+        install(bench.state, bundle, mode)
+        models.follow_shelf()
+    bench.feed(found[6 * DAY + 30 :])
+    scores.save()
+    assert bench.pipeline.detector.model.id == variant(1.0001).id
+    assert (bench.incidents(), bench.pipeline.cards["a"].learning) == (expected, False)
+    totals = shadow_totals(bench.database, variant(1e-4).id)
+    assert totals["scored"] == DAY - 30 > totals["over_threshold"] > 30
+
+
+DIE_AT_A_FILE_OPERATION = """
+import itertools, os, shutil, sys
+from pathlib import Path
+from tests.support.bundles import variant
+from vedette_gateway.updates.shelf import Outcome, Shelf
+
+bundle = variant(1.2)
+for step in itertools.count():
+    folder = Path(sys.argv[1], str(step))
+    shutil.copytree(sys.argv[2], folder)
+    if os.fork() == 0:
+        left = [step]
+        def count(*_):
+            left[0] -= 1
+            if left[0] < 0:
+                os._exit(1)
+        sys.addaudithook(lambda event, _: event in ("open", "os.rename", "os.remove", "os.mkdir") and count())
+        sys.setprofile(lambda _, event, call: event == "c_call" and call.__name__ in ("write", "flush", "fsync") and count())
+        Shelf(folder / "models").settle(Outcome(0, "sensors", bundle.id, "installed", ""), bundle)
+        os._exit(0)
+    if os.wait()[1] == 0:
+        break
+"""
+
+
+def test_an_installation_killed_at_each_file_operation_leaves_the_old_or_the_new(tmp_path):
+    old = State(tmp_path / "old")
+    for factor in (1.01, 1.02, 1.1):  # a full shelf, so that one is cleared away too
+        install(old, variant(factor), "untried")
+    subprocess.run(
+        [sys.executable, "-c", DIE_AT_A_FILE_OPERATION, tmp_path / "runs", old.path],
+        check=True,
+        cwd=Path(__file__).parents[2],
+    )
+    found = [in_use(State(folder)) for folder in sorted((tmp_path / "runs").iterdir(), key=lambda path: int(path.name))]
+    assert len(found) > 15
+    assert [name for name, _ in itertools.groupby(found)] == [variant(1.1).id, variant(1.2).id]
+
+
+def test_the_commands_work_offline_and_a_damaged_model_falls_back(tmp_path):
+    state, path = ("--state", tmp_path / "state"), tmp_path / "new.bundle"
+    variant().save(path)
+    assert "runs in shadow" in vedette("model", "install", path, *state).stdout
+    assert "is in use" in vedette("model", "install", variant().id, "--untried", *state).stdout
+    assert f"{variant().id}  in use" in vedette("model", "list", *state).stdout
+    Shelf(tmp_path / "state/models").path(variant().id).write_bytes(b"damaged")
+    assert in_use(State(tmp_path / "state")) == starter().id
+    vedette("model", "rollback", *state)
+    assert "is the starter" in mistake("model", "rollback", *state)
+
+
+def test_a_window_of_the_wrong_length_gets_a_clear_error():
+    with pytest.raises(BundleError, match="rows of shape"):
+        Network(variant())(variant().test_inputs[:, 1:])

@@ -1,0 +1,170 @@
+"""The page in real Chromium, and the API and guards under it."""
+
+import http.client
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.gateway import Client, OpenBroker, RunningGateway, mistake, reading, vedette, wait_for
+from tests.support.rooms import DAY, messages, overheat, plain_room, readings, write_log
+from vedette_gateway.web.login import set_password
+from vedette_gateway.web.templating import in_fahrenheit
+
+MARKUP = "<img src=x onerror=alert(1)>"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("web")
+    limit = '[[limits]]\nnode = "freezer"\nchannel = "temperature"\nabove = -15'
+    with (
+        OpenBroker(folder) as broker,
+        RunningGateway(folder, limit, broker.url) as running,
+        Client(broker.port) as client,
+    ):
+        for node, payload in messages(readings(closet=overheat(plain_room(6), 6 * DAY - 50, minutes=50))):
+            client.send(node, payload)
+        client.send("freezer", [reading(seq, temperature=-10) for seq in range(20)])
+        client.publish("vedette/freezer/health", {"rssi": -61, MARKUP: MARKUP})
+        wait_for(lambda: running.status()["incidents"] == 2)
+        running.client = client
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    assert (program := shutil.which("chromium")), "chromium is missing; `make test` installs it"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, gateway):
+    """Fails the test on a script error, or on a request to anywhere but the gateway."""
+    context, troubles = browser.new_context(base_url=gateway.address, timezone_id="Asia/Tokyo", locale="en-GB"), []
+    opened = context.new_page()
+    opened.on("pageerror", lambda error: troubles.append(error))
+    opened.on("console", lambda message: "Content Security" in message.text and troubles.append(message.text))
+    opened.on(
+        "request", lambda request: request.url.startswith((gateway.address, "file:")) or troubles.append(request.url)
+    )
+    yield opened
+    context.close()
+    assert troubles == []
+
+
+def call(gateway, path, method="GET", body=None, **headers):
+    link = http.client.HTTPConnection("127.0.0.1", gateway.http_port)
+    link.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
+    answer = link.getresponse()
+    content = answer.read().decode()
+    return answer.status, json.loads(content) if "json" in answer.headers.get("content-type", "") else content
+
+
+def test_from_the_overview_to_an_incident_and_its_buttons_by_keyboard(page):
+    page.goto("/")
+    expect(page.locator(".card", has_text="closet")).to_contain_text("watching")
+    expect(page.locator(".card", has_text="freezer")).to_contain_text("learning")
+    page.get_by_role("link", name="Temperature rose").press("Enter")
+    expect(page.locator("figure", has_text="Temperature (°C)").locator("canvas")).to_be_visible()
+    expect(page.locator("time").first).to_contain_text("7 Jan 2026, 08:")
+    page.get_by_role("button", name="Acknowledge").focus()
+    for said in ("Acknowledged.", "Muted until", "Marked as normal."):
+        page.keyboard.press("Enter")
+        expect(page.locator("#story")).to_contain_text(said)
+        page.keyboard.press("Tab")
+    expect(page.locator("#story .tag")).to_have_text("over")
+
+
+def test_a_hard_limit_cannot_be_called_normal(page, gateway):
+    page.goto("/incidents/2")
+    expect(page.get_by_role("button", name="Mark as normal")).to_have_count(0)
+    assert call(gateway, "/api/incidents/2/normal", "POST")[0] == 409
+
+
+def test_charts_at_every_span_in_fahrenheit_on_a_dark_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    page.goto("/nodes/closet")
+    page.get_by_role("button", name="Temperatures are in °C").click()
+    for span in ("Hour", "Week", "Year"):
+        expect(page.locator("figcaption").first).to_contain_text("Temperature (°F)")
+        page.get_by_role("link", name=span, exact=True).click()
+        expect(page.locator("canvas")).to_have_count(3)
+    for path in ("/", "/nodes/closet", "/incidents", "/incidents/1", "/models"):
+        page.goto(path, wait_until="load")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert "°C" not in page.locator("main").inner_text()
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
+
+
+def test_the_page_follows_new_readings_and_a_nodes_text_stays_text(page, gateway):
+    page.goto("/nodes/freezer")
+    expect(page.locator("#more")).to_contain_text(MARKUP)
+    gateway.client.send("freezer", reading(20, temperature=-7.7))
+    expect(page.locator("#now")).to_contain_text("-7.7 °C")
+    assert page.locator("img").count() == 0
+
+
+def test_a_replay_report_stands_alone(page, tmp_path):
+    log = write_log(tmp_path / "<b>log.csv", readings(a=overheat(plain_room(2), DAY + 700, 12)))
+    vedette("replay", log, "--report", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("canvas")).to_have_count(3)
+    expect(page.locator("h1")).to_have_text("Replay of <b>log.csv: 1 incident")
+
+
+def test_the_api_and_monitoring(gateway):
+    assert [node["name"] for node in call(gateway, "/api/nodes")[1]] == ["closet", "freezer"]
+    line = call(gateway, "/api/nodes/closet/series?hours=6")[1]["channels"]["temperature"]
+    assert line["usual_low"][-1] < line["usual_high"][-1] < line["mean"][-1]
+    assert [one["kind"] for one in call(gateway, "/api/incidents?node=freezer&open=true")[1]] == ["limit"]
+    assert call(gateway, "/api/models")[1]["models"][0]["role"] == "in use"
+    assert call(gateway, "/healthz") == (200, {"healthy": True, "failing": []})
+    assert 'vedette_part_ok{part="broker"} 1.0' in call(gateway, "/metrics")[1]
+    wrong = [
+        "/api/nodes/x",
+        f"/api/incidents/{10**30}",
+        "/api/nodes/closet/series?hours=nan",
+        "/api/incidents?before=x",
+        "/static/../server.py",
+    ]
+    assert [call(gateway, path)[0] for path in wrong] == [404, 404, 400, 400, 404]
+
+
+def test_other_hosts_and_writes_from_other_sites_are_refused(gateway):
+    assert call(gateway, "/api/nodes", Host="rebound.example")[0] == 400
+    for headers in ({"Origin": "http://other.example"}, {"Origin": "null"}, {"Sec_Fetch_Site": "cross-site"}):
+        assert call(gateway, "/api/incidents/2/acknowledge", "POST", **headers)[0] == 403
+    assert not call(gateway, "/api/incidents/2")[1]["acknowledged"]
+
+
+def test_beyond_loopback_it_will_not_start_without_a_password(tmp_path, broker):
+    assert "vedette password" in mistake(
+        "gateway", "--state", tmp_path / "s", "--broker", broker.url, "--http", "0.0.0.0:0"
+    )
+
+
+def test_the_login_and_its_limit_on_guessing(browser, tmp_path, broker):
+    with RunningGateway(tmp_path, broker=broker.url) as gateway:
+        gateway.run("password", input="correct horse\n")
+        assert [call(gateway, path)[0] for path in ("/", "/api/nodes", "/metrics", "/healthz")] == [401, 401, 401, 200]
+        assert call(gateway, "/api/nodes", Authorization="Bearer correct horse") == (200, [])
+        page = browser.new_page(base_url=gateway.address)
+        page.goto("/")
+        page.get_by_label("Password").fill("correct horse")
+        page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_contain_text("nothing is open")
+        set_password(gateway.state.keys, "another password")
+        assert page.goto("/").status == 401
+        page.close()
+        assert [call(gateway, "/login", "POST", "password=guess")[0] for _ in range(6)] == [401] * 5 + [429]
+        assert call(gateway, "/api/nodes", Authorization="Bearer another password")[0] == 429
+
+
+def test_fahrenheit_tells_changes_from_levels():
+    celsius = "Temperature rose 10.0 °C in 14 min to 30.0 °C; usually -20.0 to 0.0 °C"
+    assert in_fahrenheit(celsius) == "Temperature rose 18.0 °F in 14 min to 86.0 °F; usually -4.0 to 32.0 °F"

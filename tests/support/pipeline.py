@@ -1,0 +1,73 @@
+"""The gateway's pipeline in this process, with a clock that tests move."""
+
+import json
+
+from tests.support.gateway import START_MS
+from tests.support.rooms import messages, starter
+from vedette_gateway.daemon.pipeline import Pipeline
+from vedette_gateway.settings.schema import Settings
+from vedette_gateway.state import State
+from vedette_gateway.store import incidents, readings
+from vedette_gateway.store.database import connect
+from vedette_gateway.store.summary import counts
+from vedette_gateway.times import DAY_MS, Clock
+
+
+class FakeClock(Clock):
+    def __init__(self):
+        self.wall, self.monotonic = START_MS + 100 * DAY_MS, 1000.0
+
+    def wall_ms(self):
+        return self.wall
+
+    def monotonic_s(self):
+        return self.monotonic
+
+    def advance(self, seconds):
+        self.wall += int(seconds * 1000)
+        self.monotonic += seconds
+
+
+class Bench:
+    def __init__(self, folder, settings=None):
+        self.state, self.settings, self.clock = State(folder).create(), settings or Settings(), FakeClock()
+        self.acks, self.database = [], None
+        self.reply = lambda topic, payload: self.acks.append(json.loads(payload))
+        self.restart()
+
+    def restart(self):
+        """As after kill -9: nothing is saved first."""
+        if self.database:
+            self.database.close()
+        self.database = connect(self.state.database)
+        self.database.execute("PRAGMA synchronous = OFF")
+        self.pipeline = Pipeline(self.database, starter(), self.settings, self.clock)
+
+    def take(self, payload, node="a", leaf="readings"):
+        gate = self.pipeline.gate
+        gate.now_ms, gate.now_s = self.clock.wall, self.clock.monotonic
+        gate.take(
+            f"vedette/{node}/{leaf}",
+            payload if isinstance(payload, bytes) else json.dumps(payload).encode(),
+            self.reply,
+        )
+
+    def send(self, *payloads, node="a"):
+        for payload in payloads:
+            self.take(payload, node)
+        self.pipeline.commit()
+
+    def feed(self, found):
+        for node, payload in messages(found):
+            self.take(payload, node)
+        self.pipeline.commit()
+        return self
+
+    def stored(self):
+        return [one for _, page in readings.pages(self.database) for one in page]
+
+    def incidents(self):
+        return [one.incident for one in reversed(incidents.select(self.database))]
+
+    def counts(self):
+        return counts(self.database)
