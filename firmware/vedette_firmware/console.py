@@ -26,13 +26,12 @@ class Console:
 
     def __init__(self, port: str) -> None:
         try:
+            # DTR and RTS stay asserted, as the system opens them: a board is reset only while the two differ.
             self.port = serial.serial_for_url(
-                port, BAUD, timeout=_READ_TIMEOUT_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True, do_not_open=True
+                port, BAUD, timeout=_READ_TIMEOUT_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
             )
-        except ValueError as error:
-            raise serial.SerialException(f"{port} is not a serial port: {error}") from error
-        # DTR and RTS stay asserted, as the system opens them: a board is reset only while the two differ.
-        self.port.open()
+        except Exception as error:  # pyserial lets ValueError and termios.error through
+            raise serial.SerialException(getattr(error, "strerror", None) or str(error)) from error
         self._partial = b""
         self.noise: deque[str] = deque(maxlen=8)
 

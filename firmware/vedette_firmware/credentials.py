@@ -1,5 +1,6 @@
 """The file that `vedette node add` writes and `vedette flash` reads: all that a node needs to reach its gateway."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -34,13 +35,13 @@ def read_credentials(path: Path) -> Credentials:
     """Read a node's file, or raise `FirmwareError` with what is wrong with it."""
     try:
         with path.open("rb") as file:
-            text = file.read(_MAX_BYTES).decode("utf-8-sig")
-        version = msgspec.json.decode(text, type=_Header).format
+            document = json.loads(file.read(_MAX_BYTES))  # also reads the UTF-16 that PowerShell's `>` writes
+        version = msgspec.convert(document, _Header).format
         if version != FORMAT:
             raise FirmwareError(
                 f"{path} has format {version}, and this Vedette reads {FORMAT}: use the gateway's version"
             )
-        return msgspec.json.decode(text, type=Credentials)
+        return msgspec.convert(document, Credentials)
     except OSError as error:
         raise FirmwareError(f"Cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError, msgspec.DecodeError) as error:

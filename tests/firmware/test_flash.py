@@ -136,6 +136,12 @@ def test_another_programs_files_are_not_erased(tmp_path, login):
         assert "thesis.txt" in refusal(board, "--serial")
 
 
+def test_a_board_with_stock_micropython_needs_no_image(tmp_path, login):
+    with UsbBoard(tmp_path / "board", **FAST) as board:
+        preload(board, {"boot.py": b""})
+        assert "it takes readings, with" in flash(board, "--serial", "--period", "2")
+
+
 def test_what_failed_is_named(tmp_path, login, silent_console):
     with UsbBoard(tmp_path / "board", password="another one", speed=50) as board:
         said = refusal(board, "--image", "micropython.bin", "--wifi", "simulated", "--dht22", "GPIO18")
@@ -207,6 +213,13 @@ def test_a_damaged_node_file_is_refused(tmp_path, content):
     (tmp_path / "bad.node.json").write_bytes(content)
     with pytest.raises(FirmwareError, match=r"bad\.node\.json"):
         read_credentials(tmp_path / "bad.node.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_node_file_may_come_through_windows(tmp_path, login, encoding):
+    text = json.dumps(msgspec.to_builtins(login), indent=2).replace("\n", "\r\n")
+    (tmp_path / "copy.node.json").write_bytes(text.encode(encoding))
+    assert read_credentials(tmp_path / "copy.node.json") == login
 
 
 def test_flashing_imports_nothing_that_windows_lacks():

@@ -2,15 +2,28 @@
 
 import json
 import os
+import subprocess
 import time
 
 import pytest
 from msgspec.structs import replace
 
 from tests.support.gateway import RunningGateway
-from tests.support.node_site import ask_health, certificate, make_board, measured, serial_number, stored_by, until
+from tests.support.node_chip import on_chip
+from tests.support.node_site import (
+    WIFI,
+    Site,
+    ask_health,
+    certificate,
+    make_board,
+    measured,
+    serial_number,
+    stored_by,
+    until,
+)
 from tests.support.node_wire import Wire
 from vedette_firmware.credentials import read_credentials
+from vedette_firmware.settings import NodeSettings, settings_files
 
 
 def link_state(board, words):
@@ -94,6 +107,29 @@ def test_a_gateway_that_has_moved_is_found_and_a_wrong_password_is_named(tmp_pat
             assert until(lambda: stored_by(gateway))[0].node == "attic"
         with make_board(tmp_path / "locked-out", replace(moved, password="wrong"), speed=30) as board:
             link_state(board, "password was refused")
+
+
+def test_tls_is_verified_by_a_node_that_believes_it_is_the_year_2000(tmp_path):
+    (tmp_path / "2000.c").write_text("long time(long *now) { return now ? *now = 946684805 : 946684805; }")
+    subprocess.run(["cc", "-shared", "-fPIC", tmp_path / "2000.c", "-o", tmp_path / "2000.so"], check=True)
+    code = (
+        "import sys, json, asyncio, sim_network, sim_time\n"
+        "sys.modules['network'], sys.modules['socket'] = sim_network, sim_network.Sockets()\n"
+        "from links.broker import BrokerLink\n"
+        "settings = json.load(open('settings.json'))\n"
+        "asyncio.run(BrokerLink(settings, settings['wifi'], 'vedette/attic').open())\n"
+    )
+
+    def connect(login):
+        for name, content in settings_files(login, NodeSettings(wifi=WIFI)).items():
+            (tmp_path / name).write_bytes(content)
+        on_chip(tmp_path, code, {"LD_PRELOAD": str(tmp_path / "2000.so")})
+
+    with RunningGateway(tmp_path) as gateway:
+        connect(read_credentials(gateway.add_node("attic")))
+    # The control: a certificate with ordinary dates is not yet valid.
+    with Site(tmp_path / "site", first_year=2020) as site, pytest.raises(AssertionError, match="its certificate"):
+        connect(site.credentials())
 
 
 def test_the_heap_does_not_grow(site, tmp_path, sniffer_core):

@@ -12,13 +12,13 @@ ROOT = Path(__file__).parents[2]
 PATHS = [ROOT / "firmware/node", ROOT / "firmware/vedette_firmware/simulator/chip", ROOT / "tests/firmware/on_chip"]
 
 
-def on_chip(directory, code, **world):
+def on_chip(directory, code, environment=(), **world):
     """Returns what `code` prints."""
     (directory / "world.json").write_bytes(msgspec.json.encode(World(**world)))
     (directory / "script.py").write_text(code)
     done = subprocess.run(
         [find_program("micropython"), directory / "script.py", directory, "1"],
-        env={"MICROPYPATH": ":".join([*map(str, PATHS), ".frozen"])},
+        env={"MICROPYPATH": ":".join([*map(str, PATHS), ".frozen"]), **dict(environment)},
         cwd=directory,
         capture_output=True,
         text=True,

@@ -38,11 +38,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def certificate(name="vedette-gateway"):
+def certificate(name="vedette-gateway", first_year=1999):
     """A self-signed certificate and its key, as PEM."""
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
-    start, end = (datetime.datetime(year, 1, 1, tzinfo=datetime.UTC) for year in (1999, 2099))
+    start, end = (datetime.datetime(year, 1, 1, tzinfo=datetime.UTC) for year in (first_year, 2099))
     built = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number(), start, end)
         .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
@@ -71,10 +71,10 @@ def serial_number(reading):
 
 
 class Site:
-    def __init__(self, directory):
+    def __init__(self, directory, first_year=1999):
         self.directory = directory
         self.port, self._plain_port = free_port(), free_port()
-        self.ca, key = certificate()
+        self.ca, key = certificate(first_year=first_year)
         self.readings, self.health, self.batches = {}, [], []
         self.answer = lambda ack: [json.dumps(ack)]
         directory.mkdir(exist_ok=True)

@@ -86,14 +86,17 @@ class BrokerLink:
         return False
 
     async def _try(self, address: "Any") -> bool:
+        tcp = None
         try:
-            await self._log_in(await within(_CONNECT_MS, self._dial(address)))
+            tcp = await within(_CONNECT_MS, self._dial(address))
+            await self._log_in(tcp)
         except Refused as error:
             self._problem = str(error)
         except ValueError:
             self._problem = "its certificate is not from this node's gateway"
-        except OSError:
-            pass  # try the next address
+        except OSError as error:
+            if tcp:
+                self._problem = f"it answers, but TLS or the login failed ({error})"
         else:
             self._last_address = address
             return True

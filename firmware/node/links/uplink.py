@@ -27,15 +27,15 @@ class Uplink:
 
     async def run(self) -> None:
         while True:
-            began = time.ticks_ms()
+            began, opened = time.ticks_ms(), False
             try:
                 await self.link.open()
-                self.state = "connected"
+                self.state, opened = "connected", True
                 while True:
                     await self._send_batch()
                     began = time.ticks_ms()
             except OSError as error:
-                self.state = str(error)
+                self.state = f"connection lost ({error})" if opened else str(error)
             finally:
                 self.link.close()
             # The jitter spreads the handshakes of a whole site after an outage.

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from shapes import Wifi
 
 _JOIN_WAITS_MS = (500, 500, 1000) + (2000,) * 9
-_FAILURES_PER_RESTART = 10
+_FAILURES_PER_RESTART = 100  # about half an hour; a restart deafens the sniffer for a period
 _CALL, _ANSWER = b"vedette?", b"vedette!"
 _LISTEN_MS, _LISTENS = 250, 4
 _MAX_ANSWERS = 4

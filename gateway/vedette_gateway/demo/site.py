@@ -77,7 +77,8 @@ class Narrator:
         for scene in SCENES:
             story = f"{scene.fault.minutes_ago} min ago, {scene.fault.story}" if scene.fault else "nothing"
             print(f"  {scene.node:<14} {story}")
-        print(f"\nThe gateway's page: {page}\n", flush=True)
+        print(f"\nThe gateway's page: {page}\n")
+        self._say("The boards are living through their days. This takes about half a minute.")
 
     def hear(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         self.n_readings += len(readings)

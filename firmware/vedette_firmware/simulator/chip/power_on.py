@@ -3,7 +3,6 @@
 Arguments: the board's folder, the reset cause, and the bytes of heap that the node may use.
 """
 
-import asyncio  # noqa: F401  (a board needs it too, so it counts towards the node's heap)
 import gc
 import sys
 
@@ -19,11 +18,12 @@ def simulate() -> None:
     sim_flash.mount()
     sys.modules["machine"] = sim_machine
     sys.modules["network"] = sim_network
-    sys.modules["socket"] = sim_network.Sockets()
+    sys.modules["socket"] = sim_network.Sockets()  # pyright: ignore[reportArgumentType]
     if world()["sniffer_core"]:
         sys.modules["vedette_sniffer"] = __import__("sim_sniffer")
 
 
+__import__("asyncio")  # a board needs it too, so it counts towards the node's heap
 gc.collect()
 allowed = int(sys.argv[3]) - gc.mem_alloc()
 simulate()

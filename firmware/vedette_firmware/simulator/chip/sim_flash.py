@@ -33,7 +33,7 @@ class Flash:
 def mount() -> None:
     """Make the flash the current folder: the image if there is one, or else the host's folder."""
     if exists("flash.bin"):
-        vfs.mount(vfs.VfsLfs2(Flash(FOLDER + "/flash.bin")), "/vedette-flash")
+        vfs.mount(vfs.VfsLfs2(Flash(FOLDER + "/flash.bin")), "/vedette-flash")  # pyright: ignore[reportArgumentType]
         os.chdir("/vedette-flash")
     else:
         os.chdir(FOLDER + "/files")

@@ -3,7 +3,7 @@
 import errno
 import os
 
-import ffi
+import ffi  # pyright: ignore[reportMissingImports]
 
 import sim_time
 from sim_sensors import Bh1750, Dht22, room

@@ -6,7 +6,7 @@ It hears the file `air` once: frames, each after a byte (0 for 802.11, 1 for Eth
 import os
 import struct
 
-import ffi
+import ffi  # pyright: ignore[reportMissingImports]
 
 from sim_world import FOLDER, exists, world
 

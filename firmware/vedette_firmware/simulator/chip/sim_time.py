@@ -1,6 +1,5 @@
 """An ESP32's `time`: it starts in 2000, its ticks wrap, and here its idle time can be skipped."""
 
-import asyncio
 import struct
 import sys
 import time as real
@@ -35,7 +34,7 @@ class _Timeline:
         if RESET_CAUSE == _PWRON_RESET:
             self.powered_ms = _wall_ms() + self.lead_ms
         self._first_lead_ms = self.lead_ms
-        self.started = real.ticks_ms()
+        self.started: Any = real.ticks_ms()
         self.speed = world()["speed"]
         self.save()
 
@@ -60,7 +59,8 @@ def true_ms() -> int:
 
 def install() -> None:
     """Make asyncio skip idle time, and let later imports of `time` find this module."""
-    core: Any = asyncio.core
+    __import__("asyncio")
+    core: Any = sys.modules["asyncio.core"]
     queue = core._io_queue
     wait = queue.wait_io_event
 
