@@ -51,7 +51,7 @@ def test_the_dht22_is_never_rushed_and_never_stale(site, start, tmp_path, period
     with start(period_s=period_s, speed=10 * period_s, script=str(tmp_path / "room.csv")):
         later(site, 6)
     lags = [(round(one["lux"]) - one["temperature"]) % 70 for one in site.stored()[1:6]]
-    # A busy machine can stretch one simulated second into many.
+    # The median, because a busy machine can hold the board up between two sensors.
     assert sorted(lags)[2] <= (10 if period_s == 300 else 7)
 
 
