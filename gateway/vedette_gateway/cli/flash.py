@@ -53,7 +53,7 @@ def flash(
     if wait:
         typer.echo("Waiting for the first reading...")
         health = await_first_reading(port, settings, wait)
-        sensors = ", ".join(name.upper() for name in health.sensors) or "no sensors"
+        sensors = ", ".join(name.upper() for name in sorted(health.sensors)) or "no sensors"
         link = (
             f"the gateway has confirmed a reading (Wi-Fi {health.rssi} dBm)" if settings.wifi else "it takes readings"
         )
