@@ -58,7 +58,7 @@ class Scene(NamedTuple):
 SCENES = (
     Scene("server-closet", "closet", 1, Fault("the cooling fails", 30, overheat)),
     Scene("store-room", "store", 9, Fault("something knocks the shelf", 10, knock)),
-    Scene("greenhouse", "greenhouse", 10, Fault("the DHT22 dies", 20, kill_sensor)),
+    Scene("greenhouse", "greenhouse", 22, Fault("the DHT22 dies", 20, kill_sensor)),
     Scene("office", "office", 4),
     Scene("freezer", "freezer", 6),
 )
