@@ -9,7 +9,8 @@ packages=""
 command -v cc >/dev/null || packages="gcc libc6-dev"
 command -v chromium >/dev/null || packages="$packages chromium"
 command -v systemd-analyze >/dev/null || packages="$packages systemd"
-[ -z "$packages" ] && [ -x "$servers/usr/bin/influxd" ] && [ -x "$servers/usr/bin/victoria-metrics" ] && exit
+found() { PATH="$servers/usr/bin:$PATH" command -v "$1" >/dev/null; }
+[ -z "$packages" ] && found influxd && found victoria-metrics && exit
 
 $sudo apt-get update -qq
 [ -z "$packages" ] || $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages >/dev/null

@@ -252,7 +252,8 @@ def test_on_ray_a_killed_worker_is_replaced_and_one_sites_failure_stops_no_other
         "OMP_NUM_THREADS": "1",
     }
     environment |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_TMPDIR": str(home)}  # the first keeps it on loopback
-    options = f"--head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 1 --include-dashboard false --disable-usage-stats"
+    options = f"--head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 1"
+    options += " --include-dashboard false --disable-usage-stats"
     with Process.of(
         [Path(sys.executable).with_name("ray"), "start", *options.split(), "--object-store-memory=200000000"],
         env=environment,

@@ -10,7 +10,10 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import paho.mqtt.client as mqtt
 import pytest
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from tests.support.gateway import Client, OpenBroker, RunningGateway, is_listening, mistake, reading, vedette, wait_for
 from tests.support.pipeline import FakeClock
@@ -152,6 +155,22 @@ def test_live_detection_equals_the_replay_of_its_export_across_a_kill(tmp_path, 
     [replayed] = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     assert replayed["summary"] in gateway.log
     assert set(replayed) == {"id", "node", "kind", "opened", "closed", "channels", "summary"}
+
+
+def test_messages_of_any_qos_and_with_properties_arrive(tmp_path, broker):
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.ContentType = "application/json"
+    with RunningGateway(tmp_path, broker=broker.url) as gateway:
+        for seq, (qos, extra) in enumerate([(0, None), (1, None), (2, None), (0, properties), (1, properties)]):
+            client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
+            client.connect("127.0.0.1", broker.port)
+            client.loop_start()
+            client.publish("vedette/a/readings", json.dumps(reading(seq)), qos, properties=extra).wait_for_publish(30)
+            wait_for(lambda seq=seq: gateway.status()["readings"] == seq + 1)
+            client.disconnect()
+        gateway.stop()
+        gateway.start().stop()
+    assert gateway.status()["repeated"] == 0, "the broker sent again what had been acknowledged"
 
 
 def test_what_the_broker_drops_is_not_confirmed_so_it_is_sent_again(tmp_path):

@@ -112,7 +112,8 @@ def test_compressed_files_and_one_file_a_channel(tmp_path):
 
 
 def test_the_papers_table_keeps_its_label_apart(tmp_path):
-    header = "Node Number\tTemperature (°C)\tHumidity (%)\tIllumination (Lux)\tVibration State\tByte\tProtocol Type\tAbnormal Label\n"
+    header = "Node Number\tTemperature (°C)\tHumidity (%)\tIllumination (Lux)\t"
+    header += "Vibration State\tByte\tProtocol Type\tAbnormal Label\n"
     log = read(
         tmp_path,
         header + "Node-B1\t30.5\t50.1\t300\t0\t12,500\tTCP\t0\nNode-B1\t31.5\t50.2\t310\t1\t200\tUDP\t1\n",

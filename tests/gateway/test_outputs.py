@@ -194,7 +194,8 @@ def test_other_systems_messages(bench, source, topic, payload, expected):
 
 
 def test_an_esphome_sensor_appears_in_home_assistant_through_the_houses_broker(tmp_path, broker):
-    settings = f'{LIMIT}[other_broker]\nurl = "{broker.url}"\n[home_assistant]\n[[sources]]\nformat = "esphome"\ndevice = "porch"\nnode = "porch"'
+    settings = f'{LIMIT}[other_broker]\nurl = "{broker.url}"\n[home_assistant]\n'
+    settings += '[[sources]]\nformat = "esphome"\ndevice = "porch"\nnode = "porch"'
     seen = {}
 
     def latest(topic):

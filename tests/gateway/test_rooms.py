@@ -9,6 +9,7 @@ from tests.support.rooms import DAY, detect, minute, overheat, plain_room, readi
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.settings.schema import Settings
 from vedette_models.bundles.file import starter_path
+from vedette_models.rooms.disturb import disturb
 
 NETWORK = ("frames", "bytes", "tcp", "udp")
 FAULT = 8 * DAY + 200
@@ -144,7 +145,7 @@ def test_heating_on_a_timer_is_raised_once_at_most():
 
 
 def test_sensitivity_orders_the_number_of_incidents():
-    rooms = {f"n{rise}": overheat(plain_room(5), 4 * DAY, rise / 4) for rise in range(2, 12)}
+    rooms = {f"n{seed}": disturb(np.random.default_rng(seed), room("office", seed, 3))[0] for seed in range(8)}
     low, normal, high = (len(detect(readings(**rooms), Settings(sensitivity=one))) for one in ("low", "normal", "high"))
     assert low <= normal <= high
     assert low < high

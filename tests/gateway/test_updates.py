@@ -151,7 +151,8 @@ for step in itertools.count():
             if left[0] < 0:
                 os._exit(1)
         sys.addaudithook(lambda event, _: event in ("open", "os.rename", "os.remove", "os.mkdir") and count())
-        sys.setprofile(lambda _, event, call: event == "c_call" and call.__name__ in ("write", "flush", "fsync") and count())
+        writes = ("write", "flush", "fsync")
+        sys.setprofile(lambda _, event, call: event == "c_call" and call.__name__ in writes and count())
         Shelf(folder / "models").settle(Outcome(0, "sensors", bundle.id, "installed", ""), bundle)
         os._exit(0)
     if os.wait()[1] == 0:

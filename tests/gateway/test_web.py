@@ -36,7 +36,8 @@ def gateway(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    assert (program := shutil.which("chromium")), "chromium is missing; `make test` installs it"
+    program = shutil.which("chromium")
+    assert program, "chromium is missing; `make test` installs it"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -91,14 +91,14 @@ class Process:
 class OpenBroker(Process):
     """Someone else's Mosquitto, for --broker."""
 
-    def __init__(self, folder, settings="allow_anonymous true\nmax_queued_messages 1000000"):
+    def __init__(self, folder, settings="allow_anonymous true\nmax_queued_messages 1000000\nset_tcp_nodelay true"):
         self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self.file = folder / f"mosquitto-{self.port}.conf"
         self.file.write_text(f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\nlog_dest none\n{settings}\n")
 
     def start(self):
-        self.process = subprocess.Popen([find_program("mosquitto"), "-c", self.file])
+        self.process = subprocess.Popen([find_program("mosquitto"), "-c", self.file], stderr=subprocess.DEVNULL)
         wait_for(lambda: is_listening(self.port))
         return self
 

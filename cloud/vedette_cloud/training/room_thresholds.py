@@ -9,9 +9,9 @@ from vedette_models.arrays import Floats
 from vedette_models.rooms.recording import Recording
 from vedette_models.sensors.layout import Layout
 
-# Per node. The simulated rooms are made harsh, with draughts, kettles and heating switched at random, so this is an
-# upper bound for most real ones.
-SPELLS_PER_WEEK = {"climate": 0.7}
+# Per node, and together about one a fortnight. The simulated rooms are harsh, with draughts, kettles and heating
+# switched at random.
+SPELLS_PER_WEEK = {"climate": 0.4}
 OTHER_SPELLS_PER_WEEK = 0.04
 SPELL_HOURS = 6  # scores this close together would make one incident
 MIN_THRESHOLD = 1.0  # a group that training barely saw must not be set on a hair trigger
@@ -26,7 +26,7 @@ def choose_thresholds(
     found = _thresholds(layout, fresh, score)
     if len(found) < len(layout.groups) and logs:
         found = _thresholds(layout, [logs], score) | found
-    return {group: max(MIN_THRESHOLD, found.get(group, 0)) for group in layout.groups}
+    return {group: max(MIN_THRESHOLD, round(found.get(group, 0), 2)) for group in layout.groups}
 
 
 def _thresholds(layout: Layout, batches: Iterable[Sequence[Recording]], score: Scorer) -> dict[str, float]:

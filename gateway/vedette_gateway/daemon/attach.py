@@ -109,7 +109,9 @@ def _home_systems(gateway: Gateway) -> None:
         raise VedetteError(
             "sources and Home Assistant need the broker that they use: set other_broker.url, or --broker"
         )
-    gateway.loop.store_chores.append(IncidentTopic(pipeline.database, link, "mqtt").publish)
+    topic = IncidentTopic(pipeline.database, link, "mqtt")
+    gateway.loop.store_chores.append(topic.publish)
+    pipeline.listeners.append(lambda _, news: topic.publish() if news else None)
     if not settings.sources and not wants_assistant:
         return
 
@@ -119,12 +121,12 @@ def _home_systems(gateway: Gateway) -> None:
         assistant = HomeAssistant(settings.home_assistant.prefix, settings.site, pipeline, link)
         gateway.loop.chores.append(assistant.publish)
 
-    def route(topic: str, payload: bytes, reply: Reply) -> None:
-        if assistant and topic == assistant.birth_topic:
+    def route(name: str, payload: bytes, reply: Reply) -> None:
+        if assistant and name == assistant.birth_topic:
             pipeline.gate.batch.n_messages += 1
             assistant.announce_all()
-        elif not sources.take(topic, payload, reply):
-            pipeline.gate.take(topic, payload, reply)
+        elif not sources.take(name, payload, reply):
+            pipeline.gate.take(name, payload, reply)
 
     link.take = route
 

@@ -26,7 +26,7 @@ MAX_HELD = 50_000  # readings or messages, while the store takes none
 COMMIT_EVERY_S = 4
 SAVED_COMMITS = 300
 WORTH_A_COMMIT = 32  # readings
-HOLD_PERIODS = 0.7  # a node writes a reading to its own flash if it is not confirmed within a period
+HOLD_PERIODS = 0.4  # a node writes a reading to its own flash if it is not confirmed within a period
 RETRY_STORE_S = 2
 
 

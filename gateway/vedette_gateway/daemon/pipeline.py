@@ -155,11 +155,14 @@ class Pipeline:
 
     def _update_cards(self, fresh: Sequence[Reading]) -> None:
         cards = self.cards
-        for reading in fresh:
-            card = cards.get(reading.node) or cards.setdefault(reading.node, Card())
+        latest = {reading.node: reading for reading in fresh}
+        nodes = latest.keys()
+        cards |= {node: Card() for node in nodes - cards.keys()}
+        # Usually a node's latest reading has all its channels, and the earlier ones add nothing.
+        is_partial = any(one.late or one.values.keys() != cards[node].values.keys() for node, one in latest.items())
+        for reading in fresh if is_partial else latest.values():
             if not reading.late:
-                card.values.update(reading.values)
-        nodes = {reading.node for reading in fresh}
+                cards[reading.node].values.update(reading.values)
         hours_learned = self.detector.states["hours_learned"]
         for node in nodes:
             card, slot = cards[node], self.detector.slots[node]
@@ -171,4 +174,4 @@ class Pipeline:
                 card.period_s = watch.period_ms / 1000
             if len(card.channels) != len(watch.presence.pulses):
                 card.channels = list(dict.fromkeys([*card.channels, *watch.presence.pulses]))
-        self._unsaved |= nodes
+        self._unsaved.update(nodes)

@@ -7,6 +7,7 @@ import msgspec
 
 from vedette_gateway.detection.explain import Finding
 from vedette_gateway.incidents.record import Incident, Pattern, Trend
+from vedette_gateway.times import MINUTE_MS
 from vedette_models.sensors.layout import Signal
 
 CALM_SCORE = 0.4
@@ -90,7 +91,10 @@ class Anomalies(msgspec.Struct):
         """Returns whether the step belongs to a fault. `is_covered` says that a plain check has reported it."""
         episode = self.episodes.get(moment.group)
         is_going_on = episode and episode.is_open and episode.calm_min < CALM_MIN
+        over_ms = moment.time_ms
         if episode:
+            if moment.minute - episode.minute > CALM_MIN:  # nothing is known of a gap, so it does not count as open
+                over_ms = (episode.minute + 1) * MINUTE_MS
             episode.follow(moment)
         if moment.score >= 1 and not is_going_on and not is_covered:
             finding = explain()
@@ -104,7 +108,7 @@ class Anomalies(msgspec.Struct):
         if not episode:
             return False
         if episode.is_open and episode.calm_min >= (CALM_MIN if episode.has_returned else MAX_DISPLACED_MIN):
-            report(episode.close(moment.time_ms))
+            report(episode.close(over_ms))
         if episode.calm_min >= RETURN_WINDOW_MIN:
             del self.episodes[moment.group]
         return episode.is_open or episode.calm_min < ECHO_MIN

@@ -59,7 +59,7 @@ class Stuckness(msgspec.Struct):
         return float(length * 0.5 ** ((now - ended) / RECORD_HALF_LIFE_MS))
 
     def _end_run(self, name: str, change: float, now: int) -> None:
-        # A stuck sensor ends its run with a jump. After a small step it may have been still air, so wait longer next time.
+        # A stuck sensor ends its run with a jump. After a small step it may have been still air.
         is_small = change < (SMALL_STEP[name] if self.has_decimals else 1.5)
         weight = 1 if not self.incident else DOUBTFUL_WEIGHT if is_small else 0
         for run, length in self._lengths(now).items():

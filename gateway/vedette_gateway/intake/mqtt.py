@@ -4,7 +4,6 @@ import logging
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -16,6 +15,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from vedette_gateway.broker.endpoint import KEEPALIVE_S, Endpoint, explain_failure
 from vedette_gateway.intake.gate import Reply
+from vedette_gateway.intake.quick_client import QuickClient
 
 log = logging.getLogger(__name__)
 
@@ -24,45 +24,6 @@ RECEIVE_MAXIMUM = 20_000  # the broker stalls when this many messages wait for a
 SESSION_S = 30 * 86_400
 MAX_PACKET_BYTES = 32 * 2**20  # the broker drops larger ones without telling
 MAX_RETRY_S = 10
-READ_BYTES = 65_536
-
-
-class BufferedClient(Client):
-    """paho makes three reads and a write for each message. Those system calls cost more than storing it."""
-
-    unread, position = b"", 0
-    unsent = bytearray()
-    is_drained = False
-
-    def reset_buffers(self) -> None:
-        self.unread, self.position, self.unsent = b"", 0, bytearray()
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        if self.position >= len(self.unread):
-            self.is_drained = True  # stays so if the read raises
-            self.unread, self.position = super()._sock_recv(READ_BYTES), 0
-            self.is_drained = not self.unread
-        start = self.position
-        self.position = start + bufsize
-        return self.unread[start : self.position]
-
-    def _sock_send(self, buf: bytes | bytearray) -> int:
-        self.unsent += buf
-        return len(buf)
-
-    def _sock_close(self) -> None:
-        self._send_unsent()
-        super()._sock_close()
-
-    def flush(self) -> None:
-        if self.want_write():  # paho holds back what was sent from inside a callback
-            self.loop_write()
-        self._send_unsent()
-
-    def _send_unsent(self) -> None:
-        with suppress(OSError):  # a full socket is tried again, and a broken one shows on the next read
-            while self.unsent:
-                del self.unsent[: super()._sock_send(self.unsent[:READ_BYTES])]
 
 
 class MqttLink:
@@ -77,10 +38,11 @@ class MqttLink:
         self._unacknowledged: list[int] = []
         self._retry_at_s, self._retry_s = 0.0, 0.05
         self._reply = self.publish  # one object, so that confirmations group by it
-        self.client = BufferedClient(
+        self.client = QuickClient(
             CallbackAPIVersion.VERSION2, client_id, protocol=MQTTProtocolVersion.MQTTv5, manual_ack=True
         )
         endpoint.prepare(self.client)
+        self.client.on_plain_message = self._receive
         self.client.on_connect, self.client.on_subscribe = self._on_connect, self._on_subscribe
         self.client.on_disconnect, self.client.on_message = self._on_disconnect, self._on_message
 
@@ -116,8 +78,7 @@ class MqttLink:
 
     def acknowledge(self) -> None:
         """Tells the broker that everything read so far is safe."""
-        for message_id in self._unacknowledged:
-            self.client.ack(message_id, 1)
+        self.client.acknowledge(self._unacknowledged)
         self._unacknowledged.clear()
         self.client.flush()
 
@@ -166,9 +127,12 @@ class MqttLink:
             self._fail("the connection was lost")
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        if message.qos:
-            self._unacknowledged.append(message.mid)
-        self.take(message.topic, bytes(message.payload), self._reply)
+        self._receive(message.mid, message.topic, bytes(message.payload))
+
+    def _receive(self, message_id: int, topic: str, payload: bytes) -> None:
+        if message_id:  # only QoS 1 has one
+            self._unacknowledged.append(message_id)
+        self.take(topic, payload, self._reply)
 
     def _fail(self, problem: str) -> None:
         is_starting = self.problem == "not connected yet" and self._retry_s < 1 and "onnection refused" in problem

@@ -1,5 +1,7 @@
 """Publishes each opening and closing on `vedette/<node>/incidents`."""
 
+from collections import deque
+
 import msgspec
 from paho.mqtt.client import MQTTMessageInfo
 
@@ -8,25 +10,32 @@ from vedette_gateway.outputs.cursor import Cursor
 from vedette_gateway.store import incidents
 from vedette_gateway.store.database import Database
 
+MAX_IN_FLIGHT = 200
+SAVE_CURSOR_EVERY_S = 1
+
 
 class IncidentTopic:
     def __init__(self, database: Database, link: MqttLink, name: str) -> None:
         self._database, self._link = database, link
-        self._cursor = Cursor(database, "events", name, from_now=True)
-        self._in_flight: list[MQTTMessageInfo] = []
+        self._cursor = Cursor(database, "events", name, from_now=True, save_every_s=SAVE_CURSOR_EVERY_S)
+        self._in_flight: deque[tuple[int, MQTTMessageInfo | None]] = deque()
         self._sent_until = self._cursor.position
+        link.client.max_inflight_messages = MAX_IN_FLIGHT
 
     def publish(self) -> None:
-        """The cursor moves only once the broker has them all. paho resends over a reconnection."""
-        if any(info.rc == 0 and not info.is_published() for info in self._in_flight):
-            return
-        self._cursor.advance(self._sent_until)
-        self._in_flight = []
-        for number, what, stored in (
-            incidents.events(self._database, self._sent_until, 50) if self._link.is_connected else []
-        ):
+        """The cursor passes an event only once the broker has it. paho resends over a reconnection."""
+        taken = self._cursor.position
+        while self._in_flight and _is_taken(self._in_flight[0][1]):
+            taken = self._in_flight.popleft()[0]
+        self._cursor.advance(taken)
+        room = (MAX_IN_FLIGHT - len(self._in_flight)) * self._link.is_connected
+        for number, what, stored in incidents.events(self._database, self._sent_until, room):
+            message = stored.incident.public() | {"event": what} | ({} if what == "closed" else {"closed": None})
+            topic = f"vedette/{stored.incident.node}/incidents"
+            sent = None if what == "marked" else self._link.client.publish(topic, msgspec.json.encode(message), 1)
+            self._in_flight.append((number, sent))
             self._sent_until = number
-            if what != "marked":
-                message = stored.incident.public() | {"event": what} | ({} if what == "closed" else {"closed": None})
-                topic = f"vedette/{stored.incident.node}/incidents"
-                self._in_flight.append(self._link.client.publish(topic, msgspec.json.encode(message), 1))
+
+
+def _is_taken(sent: MQTTMessageInfo | None) -> bool:
+    return sent is None or sent.rc != 0 or sent.is_published()

@@ -1,0 +1,105 @@
+"""A site of many nodes past their learning period, and the messages that they send next."""
+
+import json
+import os
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import paho.mqtt.client as mqtt
+
+from tests.support.gateway import START_MS, wait_for
+from tests.support.pipeline import Bench
+from tests.support.rooms import DAY, readings
+from vedette_gateway.store.database import newest_id, opened
+from vedette_models.rooms.simulate import KINDS, simulate_room
+
+N_ROOMS, LEARNED = 12, 7 * DAY
+
+
+@cache
+def rooms():
+    made = [
+        simulate_room(np.random.default_rng(one), LEARNED + 31 * DAY, KINDS[one % len(KINDS)]) for one in range(N_ROOMS)
+    ]
+    return [one | dict.fromkeys(("deauth", "probes", "stations"), np.arange(len(one["lux"])) % 2.0) for one in made]
+
+
+def learned_state(folder, n_nodes):
+    """Node n lives in room n mod 12, and starts from what was learned there."""
+    bench = Bench(folder)
+    bench.feed(
+        readings(
+            **{
+                f"n{one}": {name: series[:LEARNED] for name, series in room.items()}
+                for one, room in enumerate(rooms()[:n_nodes])
+            }
+        )
+    )
+    bench.pipeline.checkpoint()
+    for node in range(N_ROOMS, n_nodes):
+        names = (f"n{node}", f"n{node % N_ROOMS}")
+        bench.database.execute(
+            "INSERT INTO detectors SELECT ?, watch, features, state FROM detectors WHERE node = ?", names
+        )
+        bench.database.execute("INSERT INTO nodes SELECT ?, card FROM nodes WHERE name = ?", names)
+    bench.database.close()
+
+
+@cache
+def _values(room, minute, period_min):
+    counts = ("vibration", "frames", "bytes", "tcp", "udp")
+    values = {name: series.item(minute) for name, series in rooms()[room].items()}
+    return json.dumps(values | {name: int(values[name] * period_min) for name in counts})[1:]
+
+
+def traffic(n_nodes, minutes, per_message=1):
+    """Topic and payload. `minutes` is a range, counted from the end of learning."""
+    for start in range(0, len(minutes), per_message):
+        for node in range(n_nodes):
+            texts = [
+                f'{{"boot": 2, "seq": {minute // minutes.step}, "ts": {START_MS + (LEARNED + minute) * 60_000}, '
+                + _values(node % N_ROOMS, LEARNED + minute, minutes.step)
+                for minute in minutes[start : start + per_message]
+            ]
+            yield f"vedette/n{node}/readings", texts[0] if per_message == 1 else f"[{','.join(texts)}]"
+
+
+class Publisher:
+    def __init__(self, port):
+        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        self.client.max_inflight_messages = 2000
+        self.client.connect("127.0.0.1", port)
+        self.client.loop_start()
+
+    def send(self, messages, per_second=None, on_sent=None):
+        started = time.perf_counter()
+        for number, (topic, payload) in enumerate(messages):
+            if per_second:
+                time.sleep(max(0, started + number / per_second - time.perf_counter()))
+            if on_sent:
+                on_sent(topic, payload)
+            sent = self.client.publish(topic, payload, 1)
+            if number % 2000 == 1999:  # message ids would run out
+                sent.wait_for_publish()
+
+    def close(self):
+        self.client.disconnect()
+        self.client.loop_stop()
+
+
+def cpu_s(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def proc_number(pid, file, name):
+    return next(
+        int(line.split()[1]) for line in Path(f"/proc/{pid}/{file}").read_text().splitlines() if line.startswith(name)
+    )
+
+
+def wait_until_stored(gateway, n_readings):
+    with opened(gateway.state.database) as database:
+        wait_for(lambda: newest_id(database, "readings") >= n_readings, 900)

@@ -1,0 +1,9 @@
+from benchmarks.faults import run
+
+
+def test_kills_and_bad_messages_lose_and_double_nothing(tmp_path):
+    result = run(tmp_path, n_readings=30_000, n_kills=9, n_bad=300, seed=2)
+    assert result["sqlite"] == result["influxdb"] == {"lost": 0, "doubled": 0}
+    assert result["incidents"] > 0
+    assert result["same_incidents"]
+    assert result["rejected_with_resends"] >= 300
