@@ -88,7 +88,8 @@ def throughput(folder, report):
                 rivals["the plain pipeline, paper preset"] = (5, "plain", _paper_bundle(folder))
             for name, arguments in rivals.items():
                 their_cpu, their_rate = rival_cost(broker.port, publisher, *arguments)
-                found = f"{rate / their_rate:.1f} × the readings a second ({rate:,.0f} / {their_rate:,.0f}); {their_cpu / cpu:.1f} × less CPU"
+                found = f"{rate / their_rate:.1f} × the readings a second ({rate:,.0f} / {their_rate:,.0f}); "
+                found += f"{their_cpu / cpu:.1f} × less CPU"
                 report(f"Against {name}", found, "≥ 20 ×" if "same" in name else "")
 
 

@@ -45,13 +45,10 @@ def month(folder, report, n_days=30):
 
 
 def _time_pages(gateway, report):
-    from playwright.sync_api import sync_playwright
+    from tests.support.browser import chromium
 
-    with sync_playwright() as playwright:
-        page, times = (
-            playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(base_url=gateway.address),
-            {},
-        )
+    with chromium() as browser:
+        page, times = browser.new_page(base_url=gateway.address), {}
         page.goto("/models")
         for name, path in {"overview": "/", "a day": "/nodes/n500", "a month": "/nodes/n501?hours=744"}.items():
             started = time.perf_counter()

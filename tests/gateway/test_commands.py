@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.gateway import free_port, mistake, vedette
+from tests.support.rooms import plain_room, readings, write_log
 from vedette_gateway.care import doctor
 from vedette_gateway.settings.load import SettingsError, load_settings
 
@@ -55,6 +56,14 @@ def test_a_mistake_gets_one_line(tmp_path, arguments, said):
     line = mistake(*arguments.split(), cwd=tmp_path, env=os.environ | {"XDG_DATA_HOME": str(tmp_path)})
     assert said in line
     assert "s3cret" not in line
+
+
+def test_onnx_runtimes_usage_reporting_is_off(tmp_path):
+    """With it on, the runtime makes a device id in the user's cache as it starts."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    log = write_log(tmp_path / "log.csv", readings(a=plain_room(0.1)))
+    vedette("replay", log, env=environment | {"HOME": str(tmp_path)})
+    assert list(tmp_path.iterdir()) == [log]
 
 
 def test_help_loads_nothing_heavy():

@@ -2,11 +2,11 @@
 
 import http.client
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support.browser import chromium
 from tests.support.gateway import Client, OpenBroker, RunningGateway, mistake, reading, vedette, wait_for
 from tests.support.rooms import DAY, messages, overheat, plain_room, readings, write_log
 from vedette_gateway.web.login import set_password
@@ -36,10 +36,8 @@ def gateway(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium")
-    assert program, "chromium is missing; `make test` installs it"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture
