@@ -37,6 +37,7 @@ from vedette_cloud.retraining.job import Job, Site
 from vedette_cloud.training.room_transfer import features_for
 from vedette_cloud.training.rooms import Plan, train_rooms
 from vedette_firmware.credentials import read_credentials
+from vedette_gateway.broker.accounts import new_password
 from vedette_gateway.daemon.verdicts import mark_normal
 from vedette_gateway.outputs.influx import InfluxForwarder
 from vedette_gateway.settings.schema import Influx
@@ -252,6 +253,7 @@ def test_on_ray_a_killed_worker_is_replaced_and_one_sites_failure_stops_no_other
         "OMP_NUM_THREADS": "1",
     }
     environment |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_TMPDIR": str(home)}  # the first keeps it on loopback
+    environment["RAY_AUTH_TOKEN"] = new_password()
     options = f"--head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 1"
     options += " --include-dashboard false --disable-usage-stats"
     with Process.of(
