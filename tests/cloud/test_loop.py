@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import urllib.request
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,7 @@ from tests.support.influx import HttpStub, InfluxDb, forward
 from tests.support.node_site import make_board
 from tests.support.pipeline import Bench
 from tests.support.rooms import DAY, messages, overheat, plain_room, readings, room
+from tests.support.studies import CIC_39, write_cic
 from vedette_cloud.publishing.hub import Hub
 from vedette_cloud.retraining import job
 from vedette_cloud.retraining.history import History, from_influx, from_store
@@ -179,6 +181,26 @@ def test_staged_pushes_offline_gateways_and_the_paper_preset(tmp_path):
             wait_for(lambda: "lab has stopped reporting" in hub.run("hub", "sites", check=False).stdout)
 
 
+def test_a_model_trained_on_a_benchmark_goes_down_and_scores_traffic_in_shadow(tmp_path):
+    hub, gateway = RunningHub(tmp_path), RunningGateway(tmp_path, '[traffic]\ninterface = "lo"')
+    gateway.run("pair", hub.pair("lab"))
+    write_cic(tmp_path / "tables", CIC_39)
+    with hub, gateway:
+        wait_for(lambda: "lab is reporting" in hub.run("hub", "sites", check=False).stdout)
+        assert (
+            "Pushed to lab: shadow" in hub.run("retrain", "--traffic-data", tmp_path / "tables", "--effort", 0.1).stdout
+        )
+
+        def shadow():
+            urllib.request.urlopen(f"{gateway.address}/healthz").close()  # ordinary traffic to score
+            return next(one for one in describe_models(gateway.state)["models"] if one["role"] == "in shadow")
+
+        wait_for(lambda: shadow()["shadow"]["scored"])
+        assert shadow()["feature_set"] == "cic39"
+        assert "lo" in gateway.status()["parts"]["traffic"]
+        assert "vedette_packets_dropped" in urllib.request.urlopen(f"{gateway.address}/metrics").read().decode()
+
+
 def test_history_leaves_out_incidents_except_those_marked_normal(tmp_path, monkeypatch):
     bench = Bench(tmp_path / "state").feed(readings(a=overheat(overheat(plain_room(8), 5 * DAY + 100, 8), 7 * DAY, 15)))
     mark_normal(bench.pipeline, bench.incidents()[0], True)
@@ -253,7 +275,7 @@ def test_on_ray_a_killed_worker_is_replaced_and_one_sites_failure_stops_no_other
         "OMP_NUM_THREADS": "1",
     }
     environment |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_TMPDIR": str(home)}  # the first keeps it on loopback
-    environment["RAY_AUTH_TOKEN"] = new_password()
+    environment |= {"RAY_AUTH_TOKEN": new_password(), "RAY_worker_niceness": "0"}
     options = f"--head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 1"
     options += " --include-dashboard false --disable-usage-stats"
     with Process.of(

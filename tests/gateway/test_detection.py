@@ -178,6 +178,16 @@ def test_late_readings_are_marked_and_a_lasting_step_back_keeps_the_calibration(
     assert detector.states["hours_learned"][0] > 96
 
 
+def test_an_old_backlog_between_new_readings_costs_no_calibration():
+    found, detector = readings(a=plain_room(7)), Detector(starter(), Settings())
+    detector.process(found[: 6 * DAY])
+    for start in range(0, 600, 20):
+        detector.process(
+            deepcopy(found[DAY + start : DAY + start + 20]) + found[6 * DAY + start : 6 * DAY + start + 20]
+        )
+    assert detector.states["hours_learned"][0] >= 96
+
+
 def test_silence_goes_by_the_monotonic_clock_and_not_by_restarts(bench):
     def run(seconds):
         upkeep = Upkeep(bench.pipeline, bench.state, bench.settings)

@@ -21,8 +21,6 @@ from vedette_gateway.store.retention import LOW_DISK_BYTES
 from vedette_gateway.times import Clock
 from vedette_models.errors import VedetteError
 
-CONNECT_S = 5
-
 
 class Finding(NamedTuple):
     level: Literal["ok", "note", "problem"]

@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from math import inf
 
 from vedette_gateway.broker.beacon import Beacon
 from vedette_gateway.broker.endpoint import Endpoint
@@ -32,6 +33,7 @@ from vedette_models.sensors.scoring import SensorModel
 
 log = logging.getLogger(__name__)
 
+RETELL_AFTER_S = 6 * 3600
 WORTH_TELLING_MS = 5 * MINUTE_MS  # of blindness
 
 
@@ -120,13 +122,13 @@ class Gateway:
         self.vitals.checks["clock"] = lambda: None if gate.clock_is_trusted else "it has not been set since the boot"
 
     def _keep_store(self) -> None:
-        upkeep, told = Upkeep(self.pipeline, self.state, self.settings), None
+        upkeep, told_s = Upkeep(self.pipeline, self.state, self.settings), -inf
 
         def tell_of_failure() -> None:
-            nonlocal told
-            if self.loop.store_problem and not told:
+            nonlocal told_s
+            if self.loop.store_problem and self.clock.monotonic_s() - told_s > RETELL_AFTER_S:
+                told_s = self.clock.monotonic_s()
                 self.notices.append(f"The gateway cannot store readings: {self.loop.store_problem}")
-            told = self.loop.store_problem
 
         self.loop.chores.append(tell_of_failure)
         self.loop.store_chores += [

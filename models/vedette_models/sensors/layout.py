@@ -99,7 +99,7 @@ class Layout:
         for name in ("ranges", "swings", "slot_swings", "usual", "week"):
             states[name] = np.nan
         states["scales"] = self.floors
-        states["minute"] = states["hour"] = -1
+        states["minute"] = states["hour"] = states["day"] = -1
         return states
 
     def _fields(self) -> list[tuple[Any, ...]]:
@@ -115,7 +115,8 @@ class Layout:
             ("roughness", "f8", (n,)),
             # usual.py: what each day held, newest first, and the calibration drawn from it
             ("hour", "i8"),
-            ("n_days", "i8"),
+            ("day", "i4"),
+            ("n_days", "i4"),
             ("ranges", "f4", (N_DAYS, N_SLOTS, 2, n)),
             ("swings", "f4", (N_DAYS, 2, N_MOVES, n)),
             ("slot_swings", "f4", (2, N_SLOTS, 2, n)),  # today, and a fading maximum of the days before

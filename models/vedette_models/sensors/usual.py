@@ -26,8 +26,11 @@ def start_hour(layout: Layout, states: States, runs: Runs, minutes: Ints) -> Non
     if (hours == before).all():
         return
     states["hour"][runs.nodes] = hours
-    if len(turned := runs.nodes[hours // 24 != before // 24]):
-        _turn_day(states, turned)
+    # Old readings sent in between new ones must not use up the remembered days.
+    turns = (hours // 24 > before // 24) & (hours // 24 != states["day"][runs.nodes])
+    if turns.any():
+        states["day"][runs.nodes[turns]] = hours[turns] // 24
+        _turn_day(states, runs.nodes[turns])
     eager = states["n_days"][runs.nodes] <= EAGER_DAYS
     due = np.where(eager, hours != before, hours // 12 != before // 12)
     if due.any():
