@@ -90,7 +90,8 @@ def test_the_manual_followed_from_top_to_bottom(tmp_path):
     with ExitStack() as stack:
         webhook = stack.enter_context(HttpStub()).url.replace("http", "json")
         state.settings_file.write_text(
-            f'[broker]\nlisten = "127.0.0.1:{free_port()}"\n[http]\nlisten = "127.0.0.1:0"\n[notify]\nurls = ["{webhook}"]'
+            f'[broker]\nlisten = "127.0.0.1:{free_port()}"\n'
+            f'[http]\nlisten = "127.0.0.1:0"\n[notify]\nurls = ["{webhook}"]'
         )
         running = [Process()]
 
