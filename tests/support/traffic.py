@@ -87,6 +87,11 @@ def reflection():
     return [(i / 1000, udp(0x2D000000 + i * 7919 % 900 * 4099, 123, HOST, 41000, bytes(440))) for i in range(4000)]
 
 
+def plain_udp_flood():
+    packet = udp(PEER, 40000, HOST, 80, bytes(1024))
+    return [(i / 2000, packet) for i in range(12000)]
+
+
 def ping_flood():
     return [(i / 800, ip(PEER, HOST, 1, b"\x08" + bytes(63))) for i in range(4000)]
 

@@ -21,6 +21,7 @@ ATTACKS = {
     traffic.sweep: f"Host sweep by {HOST} of ",
     traffic.forged_flood: f"SYN flood on {HOST} from ",
     traffic.reflection: f"UDP flood on {HOST} from ",
+    traffic.plain_udp_flood: f"UDP flood on {HOST} from {PEER}: ",
     traffic.ping_flood: f"ICMP flood on {HOST} from {PEER}: ",
 }
 ORDINARY = [traffic.download, traffic.backup, traffic.video, traffic.nodes_reconnecting]

@@ -68,7 +68,7 @@ def series(
 @app.command()
 def log(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Sensor logs with a label column.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A sensor log with a label column.")],
     json: Json = None,
     report_folder: ReportFolder = None,
     methods: Methods = None,
@@ -87,9 +87,9 @@ def log(
     missing: options.Missing = None,
 ) -> None:
     """Any sensor log whose label column marks anomalies."""
-    from vedette_gateway.logs.read import read_logs
+    from vedette_gateway.logs.read import read_log
 
-    read = read_logs(files, options.log_options(context))
+    read = read_log(file, options.log_options(context))
 
     from vedette_cloud.evaluation.report import Report, choose
     from vedette_cloud.evaluation.series.logs import gateway, log_series
@@ -101,7 +101,7 @@ def log(
     names = choose(methods or ["gateway", *METHODS], ["gateway", *known])
     if "gateway" in names:
         known["gateway"] = gateway(read, load_bundle(model or starter_path("sensors")))
-    report = Report(", ".join(file.name for file in files), json, report_folder)
+    report = Report(file.name, json, report_folder)
     for note in read.notes:
         report.note(note)
     study(report, "log", data, {name: known[name] for name in [*names, "random"]}, Run(seed, n_updates=updates), seeds)

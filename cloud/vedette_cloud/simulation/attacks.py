@@ -107,7 +107,11 @@ def tcp_flood(rng: Generator, host: int) -> Attack:
 
 
 def udp_flood(rng: Generator, host: int) -> Attack:
-    style, size, n_telling = pick(rng, "spray", "spray", "reflected", "reflected", "plain"), some(rng, 1, 1472), 500
+    style, size, n_telling = (
+        pick(rng, "spray", "spray", "reflected", "reflected", "plain", "plain", "plain"),
+        some(rng, 1, 1472),
+        500,
+    )
     time, sources, ports = _flood(rng, {"plain": 700, "spray": 130, "reflected": 40}[style])
     target_port: Many = pick(rng, 53, 80, 123, some(rng, 1, 65000), ephemeral(rng, len(time)))
     if style == "spray":
@@ -116,10 +120,12 @@ def udp_flood(rng: Generator, host: int) -> Attack:
         sources, size = rng.choice(outsiders(rng, some(rng, 40, 20000)), len(time)), some(rng, 60, 1472)
         ports = pick(rng, 19, 53, 123, 161, 389, 500, 1900, 11211, some(rng, 1024, 40000))
         n_telling = 150 if ports < 1024 else 500
-    else:  # one flow differs from video only by small packets or a port where no video goes
-        target_port = pick(rng, 53, 80, some(rng, 1, 1023), some(rng, 1024, 65000))
-        size = pick(rng, size, some(rng, 500, 1472)) if target_port < 1024 else min(size, 600)
-        sources, ports, n_telling = _sources(rng, len(time), some(rng, 1, 4)), ephemeral(rng, 1), 2400
+    else:  # one flow differs from video only by small packets, a port where no video goes, or sheer rate
+        target_port = pick(rng, 53, 80, some(rng, 1, 442), *[some(rng, 1024, 65000)] * 3)
+        size, n_telling = pick(rng, min(size, 600), some(rng, 600, 1472)), 2400
+        if target_port >= 1024 and size > 600:
+            time, n_telling = moments(rng, 90_000, 90_000 / between(rng, 12_000, 50_000)), 42_000
+        sources, ports = _sources(rng, len(time), pick(rng, 1, some(rng, 1, 4))), ephemeral(rng, 1)
     if style == "spray" and rng.random() < 0.1:
         return Attack(send(time, GRE, outsiders(rng, len(time)), 0, host, 0, size=size), time, n_telling)
     packets = send(time, UDP, sources, ports, host, target_port, size=size)

@@ -112,7 +112,7 @@ def _scorable(report: Report, series: list[Series]) -> list[Series]:
 
 def _tables(report: Report, results: Results, share: float) -> None:
     report.table(
-        f"Mean of the series; the threshold lets {share:.1%} of the training scores through",
+        f"Mean of the series; {share:.1%} of the training scores lie above the threshold",
         results,
         ("auc_pr", "auc_roc", "vus_pr", "precision", "recall", "f1", "seconds"),
     )

@@ -55,4 +55,5 @@ def explain(
             order = np.argsort(np.abs(parts))[-10:]
             names = [f"{test.columns[index]} = {test.values[row, index]:.4g}" for index in order]
             axes.barh(names, parts[order], color=np.where(parts[order] > 0, "#de2d26", "#3182bd"))
+            axes.locator_params("x", nbins=5)
             axes.set(title=f"{title}: P(attack) = {1 - found[row, 0]:.3f}", xlabel="SHAP value")

@@ -18,6 +18,7 @@ from vedette_models.networks.encoder import EncoderLayer
 from vedette_models.networks.ft_transformer import LinearTokens, Preset, Standardise, compress
 
 BASELINE_ROWS = 200_000  # the paper's cap for binary baselines
+ROWS_PER_TREE = 100_000  # full-grown trees on more take several gigabytes
 BASELINE_RECIPE = Recipe(epochs=15, batch_size=512, rate=3e-3, patience=5, class_weights=0, anneal=True)
 
 
@@ -56,7 +57,8 @@ def trees(split: Split, run: Run, boosted: bool) -> Fitted:
     model: XGBClassifier | RandomForestClassifier
     if not boosted:
         weighting = "balanced_subsample" if binary and run.unlabelled is None else None
-        model = RandomForestClassifier(300, class_weight=weighting, n_jobs=torch.get_num_threads())
+        drawn = None if run.paper else min(len(train), ROWS_PER_TREE)
+        model = RandomForestClassifier(300, class_weight=weighting, max_samples=drawn, n_jobs=torch.get_num_threads())
     elif binary and run.unlabelled is None:
         model = XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, subsample=0.8, colsample_bytree=0.8)
     else:
