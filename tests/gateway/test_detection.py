@@ -14,9 +14,12 @@ from tests.support.rooms import DAY, detect, minute, overheat, plain_room, readi
 from vedette_gateway.daemon.upkeep import Upkeep
 from vedette_gateway.daemon.verdicts import mark_normal
 from vedette_gateway.detection.detector import Detector
+from vedette_gateway.detection.limits import idle_limits
+from vedette_gateway.detection.silence import Silence
 from vedette_gateway.incidents.record import settle
 from vedette_gateway.intake.reading import Reading
-from vedette_gateway.settings.schema import Limit, Settings
+from vedette_gateway.settings.schema import Limit, Settings, Source
+from vedette_gateway.store.cards import Card
 from vedette_models.rooms.disturb import disturb
 from vedette_models.rooms.simulate import field_room
 from vedette_models.sensors.runs import Runs
@@ -141,6 +144,39 @@ def test_channels_with_their_own_periods_and_a_nodes_absence_are_no_fault():
     assert detect([one for one in found[:1000] + found[1500:] if one.values]) == []
 
 
+@pytest.mark.parametrize("fault", ["limit", "dead"])
+def test_trouble_with_humidity_does_not_hide_an_overheat(fault):
+    days = overheat(plain_room(8), 7 * DAY, 12)
+    if fault == "dead":
+        days["humidity"][5 * DAY :] = np.nan
+    found = detect(readings(a=days), Settings(limits=[Limit(channel="humidity", above=10)] * (fault == "limit")))
+    assert [(one.kind == "anomaly", one.channels[0]) for one in found] == [(False, "humidity"), (True, "temperature")]
+
+
+def test_a_channel_that_slows_down_is_accepted_and_a_later_failure_is_reported_too():
+    moving = [21 + n % 5 / 10 for n in range(2000)]
+    humidity = [one if n < 200 or (n < 1000 and n % 20 == 0) else None for n, one in enumerate(moving)]
+    found = detect(
+        series(
+            temperature=moving[:1500] + [None] * 500,
+            humidity=humidity,
+            co2=[500 if n % 20 == 0 else None for n in range(2000)],
+        )
+    )
+    assert [(one.channels, one.closed is None) for one in found] == [
+        (("humidity",), False),
+        (("humidity",), False),
+        (("temperature", "humidity"), True),
+    ]
+
+
+def test_a_limit_that_matches_nothing_is_named(bench):
+    bench.send(reading(1), node="A")
+    assert "from a" in idle_limits(FREEZER.limits, bench.pipeline.cards)
+    bench.send(reading(1))
+    assert idle_limits(FREEZER.limits, bench.pipeline.cards) is None
+
+
 def test_impossible_values_are_named(bench):
     bench.send(
         [reading(seq, humidity=40 + seq % 2, **({"temperature": 122.2} if seq > 20 else {})) for seq in range(40)]
@@ -209,6 +245,12 @@ def test_silence_goes_by_the_monotonic_clock_and_not_by_restarts(bench):
     assert run(300) == [("silent", True)]
     bench.send(reading(5))
     assert run(0) == [("silent", False)]
+
+
+def test_a_battery_sensor_may_be_quiet_for_an_hour():
+    source = Source(format="zigbee2mqtt", device="a", node="a")
+    silence = Silence(["a"], [], 0, [source])
+    assert [len(silence.check({"a": Card(period_s=30)}, hours * 3600, 0)) for hours in (1, 3)] == [0, 1]
 
 
 def test_what_is_marked_normal_does_not_alert_again_unless_it_goes_further(bench):

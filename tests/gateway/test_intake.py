@@ -53,6 +53,8 @@ def test_a_confirmation_follows_the_commit_and_lists_what_is_settled(bench):
         {"temperature": -3275.3},
         {"temperature": 122.2},
         {"temperature": None},
+        {"temperature": True},
+        {"temperature": float("nan")},
         {"temperature": [1]},
         {"temperature": 1e999},
     ],
@@ -131,7 +133,12 @@ def test_nodes_names_and_channels_are_bounded(tmp_path):
 
 
 def test_health_is_kept_and_bounded(bench):
-    for report in ({"rssi": -60, "sensors": {"dht22": "ok"}}, {"a": {"b": {"c": 1}}}, {"text": "x" * 5000}):
+    for report in (
+        {"period_s": True},
+        {"rssi": -60, "sensors": {"dht22": "ok"}},
+        {"a": {"b": {"c": 1}}},
+        {"text": "x" * 5000},
+    ):
         bench.take(report, leaf="health")
     bench.pipeline.checkpoint()
     bench.restart()

@@ -18,6 +18,7 @@ SAME = {
     "title and blanks": ("Cellar log,,,\nExported 2026-02-01\n\n" + CLEAN.replace("40\n", "40\n,,,\n\n"), {}),
     "a row of units": ("time,temp,hum\nUTC,°F,%\n1768485600,68.9,40\n1768485660,29.3,41.5", {}),
     "accents": (CLEAN.replace(",a,", ",Küche,", 1).replace(",a,", ",Ku\u0308che ,"), {}),
+    "longer names": ("#,Time,Indoor Temperature deg C,hum1\n1,1768485600,20.5,40\n2,1768485660,-1.5,41.5", {}),
     "joined": (CLEAN.replace("40\n", "40\ntime,node,temperature,humidity\n"), {}),
     "german": ("Datum;Uhrzeit;Temperatur;Luftfeuchtigkeit\n15.01.2026;14:00;20,5;40\n15.01.2026;14:01;-1,5;41,5", {}),
     "american": ("Date,Time,Temp (°F),RH\n1/15/26,2:00 PM,68.9,40%\n1/15/26,2:01 PM,29.3,41.5%", {}),
@@ -65,6 +66,7 @@ SAME = {
 }
 REFUSED = {
     "--dates": "date,temp\n01/02/2026 14:00,20\n01/03/2026 14:00,21",
+    "--timezone": "time,temp\n2026-01-15 14:00 CET,20\n2026-01-15 14:01 CET,20",
     "--period": "temp,hum\n20,40\n21,41",
     "--columns date,time,?,?": "2026-01-15,14:00,20,40\n2026-01-15,14:01,20,40",
     "--unit": "time,temp\n1768485600,71.2\n1768485660,71.4",
@@ -109,6 +111,11 @@ def test_compressed_files_and_one_file_a_channel(tmp_path):
         [T0, 20.5, 40],
         [T0 + 60_000, -1.5, 41.5],
     ]
+
+
+def test_an_exports_channels_keep_their_names(tmp_path):
+    log = read(tmp_path, "time,node,temperature,t,Temp,value,field,date\n2026-01-15T14:00:00Z,a,1,2,3,4,5,6")
+    assert next(log.batches())[0].values == {"temperature": 1, "t": 2, "Temp": 3, "value": 4, "field": 5, "date": 6}
 
 
 def test_the_papers_table_keeps_its_label_apart(tmp_path):

@@ -2,6 +2,7 @@ import random
 import shutil
 import sqlite3
 
+import msgspec
 import pytest
 
 from tests.support.gateway import START_MS, reading
@@ -9,7 +10,7 @@ from tests.support.pipeline import Bench
 from vedette_gateway.daemon.upkeep import Upkeep
 from vedette_gateway.settings.schema import Influx, Settings, Store
 from vedette_gateway.store import retention
-from vedette_gateway.store.database import SCHEMAS, StoreError, connect, set_number
+from vedette_gateway.store.database import SCHEMAS, StoreError, connect, is_damage, set_number
 from vedette_gateway.store.repair import repair
 from vedette_gateway.store.series import stored_chart
 
@@ -80,6 +81,23 @@ def test_what_is_readable_survives_damage(bench, kind):
     bench.send(reading(5000))
     assert bench.counts()["readings"] == len(saved) + 1
     assert bench.database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+@pytest.mark.parametrize(
+    "where", ["nodes SET card", "detectors SET watch", "readings SET channels", "rollups SET stats"]
+)
+def test_damage_inside_a_row_costs_that_row(bench, where):
+    fill(bench, 0, 100)
+    bench.send(reading(100))
+    bench.database.execute(f"UPDATE {where} = CAST(x'7b00ff' AS TEXT)" + " WHERE id = 101" * ("readings" in where))
+    with pytest.raises((sqlite3.Error, msgspec.DecodeError)) as failure:
+        bench.restart() or bench.pipeline.checkpoint()
+    assert is_damage(failure.value)
+    bench.database.close()
+    repair(bench.state.database)
+    bench.restart()
+    fill(bench, 101, 110)
+    assert len(bench.stored()) == 110 - ("readings" in where)
 
 
 def test_a_log_torn_anywhere_keeps_every_earlier_commit(bench, tmp_path):

@@ -16,6 +16,7 @@ from vedette_gateway.daemon.trust import TIMESYNC, ClockTrust
 from vedette_gateway.settings.load import split_address
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.state import State
+from vedette_gateway.store.cards import current_cards
 from vedette_gateway.store.database import opened
 from vedette_gateway.store.retention import LOW_DISK_BYTES
 from vedette_gateway.times import Clock
@@ -150,6 +151,7 @@ def _store(state: State, _: Settings) -> Finding | None:
         if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             damage_marker(state.database).touch()
             return problem("it is damaged; restart the gateway, which then saves all that can be read")
+        current_cards(database)
     return ok("sound")
 
 

@@ -1,11 +1,13 @@
 """vedette node"""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from vedette_gateway.cli.options import ConfigOption, StateOption
+from vedette_gateway.state import State
 from vedette_models.errors import VedetteError
 
 app = typer.Typer(help="Give nodes their credentials, and take them away.", no_args_is_help=True)
@@ -31,7 +33,6 @@ def add(
     from vedette_gateway.broker.certificates import ensure_certificates
     from vedette_gateway.daemon.requests import ask
     from vedette_gateway.settings.load import split_address
-    from vedette_gateway.state import State
     from vedette_models.files import write_atomically
 
     folder = State.at(state)
@@ -53,6 +54,7 @@ def add(
     write_atomically(out, msgspec.json.format(msgspec.json.encode(credentials)), secret=True)
     accounts.set(name, credentials.password)
     ask(folder, "accounts")
+    _warn_of_other_broker(folder)
     print(f"Wrote {out}, which holds {name}'s password. With the board plugged in: vedette flash --node {name}")
 
 
@@ -60,7 +62,6 @@ def add(
 def list_nodes(state: StateOption = None) -> None:
     """List the nodes that have credentials."""
     from vedette_gateway.broker.accounts import Accounts
-    from vedette_gateway.state import State
 
     for name in Accounts(State.at(state).keys).names():
         print(name)
@@ -71,12 +72,12 @@ def remove(name: str, state: StateOption = None) -> None:
     """Lock a node out at once, and stop waiting for it. Its history stays."""
     from vedette_gateway.broker.accounts import Accounts
     from vedette_gateway.daemon.requests import ask
-    from vedette_gateway.state import State
 
     folder = State.at(state)
     _check_known(name, state)
     Accounts(folder.keys).remove(name)
     ask(folder, "remove", name)
+    _warn_of_other_broker(folder)
     print(f"Removed {name}.")
 
 
@@ -84,16 +85,19 @@ def remove(name: str, state: StateOption = None) -> None:
 def relearn(name: str, state: StateOption = None) -> None:
     """Start a node's learning again, after it has moved. Its history and limits stay."""
     from vedette_gateway.daemon.requests import ask
-    from vedette_gateway.state import State
 
     _check_known(name, state)
     done = ask(State.at(state), "relearn", name)
     print(f"{name} is learning again." if done else f"{name} will learn again once the gateway starts.")
 
 
+def _warn_of_other_broker(state: State) -> None:
+    if (live := state.live()) and "listen" not in live:
+        print("The gateway is using another broker, whose accounts this does not change.", file=sys.stderr)
+
+
 def _check_known(name: str, state: Path | None) -> None:
     from vedette_gateway.broker.accounts import Accounts
-    from vedette_gateway.state import State
     from vedette_gateway.store.summary import describe
 
     folder = State.at(state)

@@ -72,6 +72,7 @@ def replay(
         from vedette_gateway.replay.plain import replay_readings
         from vedette_models.sensors.scoring import SensorModel
 
+        sensor_model = SensorModel(bundle("sensors"))
         log = read_logs(logs, options.log_options(context))
         n_nodes = log.table["node"].nunique()
         notes += [
@@ -79,12 +80,17 @@ def replay(
             f"Read {len(log.table):,} readings of {', '.join(log.channels)} from {n_nodes} node{'s' * (n_nodes > 1)}",
         ]
         print(*notes, sep="\n", file=sys.stderr)
+        if unscored := [name for name in log.channels if name not in sensor_model.layout.channels]:
+            print(
+                f"The model does not score {', '.join(unscored)}; --columns 'NAME=temperature' renames one",
+                file=sys.stderr,
+            )
         if port:
             from vedette_gateway.replay.through_node import replay_through_node
 
             found += replay_through_node(log, port, bundle("sensors"), settings)
         else:
-            detector = Detector(SensorModel(bundle("sensors")), settings)
+            detector = Detector(sensor_model, settings)
             found += replay_readings(detector, drawing.follow(log, detector) if drawing else log.batches())
     if captures:
         from vedette_gateway.traffic.watcher import replay_captures

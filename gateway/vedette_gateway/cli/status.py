@@ -8,6 +8,7 @@ import typer
 from vedette_gateway.cli.options import StateOption
 
 app = typer.Typer()
+COUNTS = "{readings:,} readings stored, {rejected:,} rejected, {repeated:,} repeats, {late:,} late"
 
 
 @app.command()
@@ -25,9 +26,8 @@ def status(
 def _as_text(report: dict[str, Any]) -> str:
     lines = [
         "The gateway is running." if report["running"] else "The gateway is not running.",
-        "{readings:,} readings stored, {rejected:,} rejected, {repeated:,} repeats, {late:,} late; incidents: {incidents:,}".format(
-            **report
-        ),
+        COUNTS.format(**report) + f"; incidents: {report['incidents']:,}",
+        *(f"PROBLEM with the {name.replace('_', ' ')}: {text}" for name, text in report["problems"].items()),
         *(f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in report["parts"].items()),
     ]
     if report["nodes"]:

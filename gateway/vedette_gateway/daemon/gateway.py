@@ -17,6 +17,7 @@ from vedette_gateway.daemon.trust import ClockTrust
 from vedette_gateway.daemon.upkeep import Upkeep
 from vedette_gateway.daemon.vitals import Vitals
 from vedette_gateway.daemon.workers import Workers
+from vedette_gateway.detection.limits import idle_limits
 from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.inbox import Inbox
 from vedette_gateway.intake.mqtt import NODE_TOPICS, MqttLink
@@ -136,6 +137,7 @@ class Gateway:
             lambda: upkeep.check_silence(self.link.problem),
             upkeep.keep_within_limits,
         ]
+        self.vitals.checks["limits"] = lambda: idle_limits(self.settings.limits, self.pipeline.cards)
         self.vitals.checks["store"] = lambda: self.loop.store_problem
         self.vitals.facts["watching"] = lambda: [
             name for name, card in self.pipeline.cards.items() if not card.learning

@@ -49,7 +49,7 @@ class Pipeline:
         self._n_detected = 0  # of the gate's batch
         self._unsaved: set[str] = set()
         self._recover()
-        self.silence = Silence(self.cards, incidents.still_open(database), clock.monotonic_s())
+        self.silence = Silence(self.cards, incidents.still_open(database), clock.monotonic_s(), settings.sources)
 
     def detect(self) -> None:
         gate = self.gate
@@ -63,8 +63,8 @@ class Pipeline:
             node, report = gate.health.popitem()
             card = self.cards.setdefault(node, Card())
             card.health = report
-            if isinstance(period_s := report.get("period_s"), int | float) and 0 < period_s < 1e5:
-                card.period_s = period_s
+            if isinstance(period_s := report.get("period_s"), int | float) and 1 < period_s < 1e5:
+                card.period_s = float(period_s)
             self._unsaved.add(node)
 
     def commit(self) -> None:

@@ -5,6 +5,8 @@ import sqlite3
 import threading
 from contextlib import ExitStack
 
+import msgspec
+
 from vedette_gateway.daemon import systemd
 from vedette_gateway.daemon.gateway import Gateway
 from vedette_gateway.settings.schema import Settings
@@ -24,7 +26,7 @@ def run_gateway(state: State, settings: Settings, stop: threading.Event, clock: 
         for repairs_left in reversed(range(MAX_REPAIRS + 1)):
             try:
                 return _run_once(state, settings, stop, clock or Clock())
-            except sqlite3.Error as error:
+            except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError) as error:
                 if not is_damage(error) or not repairs_left:
                     raise StoreError(f"{state.database}: {error}") from error
                 damage_marker(state.database).touch()

@@ -86,9 +86,9 @@ class Anomalies(msgspec.Struct):
     accepted: list[Pattern] = []  # what the owner has called normal
 
     def judge(
-        self, moment: Moment, explain: Callable[[], Finding], is_covered: bool, report: Callable[[Incident], None]
+        self, moment: Moment, explain: Callable[[], Finding], covered: set[str], report: Callable[[Incident], None]
     ) -> bool:
-        """Returns whether the step belongs to a fault. `is_covered` says that a plain check has reported it."""
+        """Returns whether the step belongs to a fault. A plain check has reported the `covered` channels."""
         episode = self.episodes.get(moment.group)
         is_going_on = episode and episode.is_open and episode.calm_min < CALM_MIN
         over_ms = moment.time_ms
@@ -96,9 +96,9 @@ class Anomalies(msgspec.Struct):
             if moment.minute - episode.minute > CALM_MIN:  # nothing is known of a gap, so it does not count as open
                 over_ms = (episode.minute + 1) * MINUTE_MS
             episode.follow(moment)
-        if moment.score >= 1 and not is_going_on and not is_covered:
+        if moment.score >= 1 and not is_going_on:
             finding = explain()
-            if episode and episode.explains(finding):
+            if finding.signal.name in covered or (episode and episode.explains(finding)):
                 return True
             if not (_is_everyday(finding) or self._is_routine(moment, finding) or self._is_accepted(finding)):
                 if episode and episode.is_open:

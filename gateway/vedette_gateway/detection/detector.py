@@ -97,7 +97,7 @@ class Detector:
         """Returns the incidents opened and closed, in order. Marks late readings and notes scores on the readings."""
         changes: list[tuple[int, Incident]] = []
         found: list[Incident] = []
-        covered: dict[int, set[str]] = {}  # groups that a plain check has already reported, by reading
+        covered: dict[int, set[str]] = {}  # channels that a plain check has already reported, by reading
         facts, values = array("q"), array("d")
         channels, absent, slots = self.layout.channels, repeat(nan), self.slots
         for index, reading in enumerate(readings):
@@ -111,7 +111,7 @@ class Detector:
                 continue
             measured = reading.values
             if watch.breaches or watch.presence.incidents or watch.stuck.incident:
-                covered[index] = {channel(name).group for one in watch.plain_incidents() for name in one.channels}
+                covered[index] = {name for one in watch.plain_incidents() for name in one.channels}
                 if watch.stuck.incident:
                     measured = {name: measured[name] for name in measured if name not in watch.stuck.incident.channels}
             facts.extend((index, slot, reading.time, span))
@@ -150,8 +150,8 @@ class Detector:
         if covered:
             faulty = np.zeros(errors.shape, bool) if faulty is None else faulty
             for row, index in enumerate(seen.steps.closers.tolist()):
-                if groups := covered.get(index):
-                    faulty[row] |= np.isin(self.layout.groups, list(groups))[self.layout.group_of_signal]
+                if names := covered.get(index):
+                    faulty[row] |= [signal.channel in names for signal in self.layout.signals]
         usual.learn(self.layout, self.states, seen.runs, seen.views, faulty)
         trail.extend(self.states, seen.runs, seen.steps.minutes, seen.views.levels)
 
@@ -164,5 +164,5 @@ class Detector:
                 levels = dict(zip(self.layout.names, seen.views.levels[row].tolist(), strict=True))
                 moment = Moment(reading.node, group, int(seen.steps.minutes[row]), reading.time, levels, score)
                 find = partial(explain, self.layout, self.states, seen, row, column, errors[row])
-                faulty[row, column] = anomalies.judge(moment, find, group in covered, found.append)
+                faulty[row, column] = anomalies.judge(moment, find, covered, found.append)
         return found

@@ -7,6 +7,7 @@ import msgspec
 from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.settings.schema import Limit
+from vedette_gateway.store.cards import Card
 from vedette_gateway.times import MINUTE_MS, duration
 from vedette_models.channels import channel
 
@@ -53,3 +54,13 @@ def _describe(limit: Limit, value: float, too_high: bool, lasted_ms: int) -> str
     side, bound = ("above", limit.above) if too_high else ("below", limit.below)
     lasted = f" for {duration(lasted_ms)}" if lasted_ms else ""
     return f"{about.label} is {about.show(value)}, {side} the limit of {f'{bound:g} {about.unit}'.rstrip()}{lasted}"
+
+
+def idle_limits(limits: list[Limit], cards: dict[str, Card]) -> str | None:
+    """Names a limit that no node has matched, since a slip in a name would otherwise go unnoticed."""
+    for limit in limits if cards else []:
+        if not any(limit.channel in card.channels for name, card in list(cards.items()) if limit.node in (None, name)):
+            return (
+                f"no {limit.channel} has come from {limit.node or 'any node'}, so that limit is idle; check its names"
+            )
+    return None

@@ -7,12 +7,15 @@ import msgspec
 from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.times import HOUR_MS, MINUTE_MS, duration
-from vedette_models.channels import channel
+from vedette_models.channels import KNOWN, channel
 
 MISSED_PERIODS = 5
 MIN_MISSING_MS = 2 * MINUTE_MS
 MIN_MISSED_READINGS = 3
 PERIOD_KEEP = 0.97  # the period follows the longest recent interval, for sensors that report on change
+VALUES_TO_SHOW_PERIOD = 4
+MAX_PERIOD_MS = 24 * HOUR_MS
+SAME_FAULT_MS = 30 * MINUTE_MS  # channels that stop this close together stopped for one reason
 RECOVERY_MS = 10 * MINUTE_MS  # a sensor that comes and goes makes one incident
 
 
@@ -41,7 +44,7 @@ class Presence(msgspec.Struct):
                 return
             for pulse in self.pulses.values():
                 pulse.period = max(pulse.period * PERIOD_KEEP ** ((before - pulse.seen) / period_ms), period_ms)
-                pulse.seen, pulse.n_values = before, pulse.n_values + 1
+                pulse.seen, pulse.n_values = before, pulse.n_values + round((before - pulse.seen) / period_ms)
         self._note(reading, period_ms)
         failing: dict[str, list[str]] = {}
         for name, pulse in self.pulses.items():
@@ -50,6 +53,8 @@ class Presence(msgspec.Struct):
         for group in sorted(self.incidents.keys() - failing.keys()):
             report(self.incidents.pop(group).closed_at(reading.time))
         for group, names in failing.items():
+            if group in self.incidents and self._has_spread(self.incidents[group], names):
+                report(self.incidents.pop(group).closed_at(reading.time))
             if group not in self.incidents:
                 self.incidents[group] = Incident(
                     reading.node, "sensor_fault", reading.time, None, tuple(names), self._describe(names), subject=group
@@ -67,23 +72,30 @@ class Presence(msgspec.Struct):
             if name in reading.values:
                 if pulse.failed is None:
                     pulse.period = max(waited, PERIOD_KEEP * pulse.period)
-                elif self.now - pulse.failed >= RECOVERY_MS:
-                    pulse.failed = None
+                else:  # perhaps it has only become slower
+                    pulse.period = max(pulse.period, min(waited, MAX_PERIOD_MS) / 3)
+                    pulse.failed = None if self.now - pulse.failed >= RECOVERY_MS else pulse.failed
                 pulse.seen, pulse.n_values, pulse.n_missed, pulse.impossible = self.now, pulse.n_values + 1, 0, None
                 continue
             pulse.n_missed += 1
             pulse.impossible = impossible.get(name, pulse.impossible)
-            # One value does not show a channel's period yet.
-            patience = MISSED_PERIODS * pulse.period if pulse.n_values != 1 else HOUR_MS
+            patience = MISSED_PERIODS * pulse.period
+            if 0 < pulse.n_values < VALUES_TO_SHOW_PERIOD:
+                patience = max(patience, HOUR_MS if name in KNOWN else MAX_PERIOD_MS)
             if waited >= max(patience, MIN_MISSING_MS) and pulse.n_missed >= MIN_MISSED_READINGS:
                 pulse.failed = self.now
 
+    def _has_spread(self, incident: Incident, names: list[str]) -> bool:
+        first = min(self.pulses[name].seen for name in incident.channels)
+        return any(self.pulses[name].seen - first > SAME_FAULT_MS for name in names if name not in incident.channels)
+
     def _describe(self, names: list[str]) -> str:
-        pulse, about = self.pulses[names[0]], channel(names[0])
+        latest = max(names, key=lambda name: self.pulses[name].seen)
+        pulse, about = self.pulses[latest], channel(latest)
         waited = duration(self.now - pulse.seen)
         if pulse.impossible is not None:
             return (
                 f"{about.label} reads {about.show(pulse.impossible)}, which is impossible; no good value for {waited}"
             )
-        labels = " and ".join(channel(name).label for name in names[:3]).capitalize()
+        labels = " and ".join(channel(name).label for name in names[:3]).replace("and Humidity", "and humidity")
         return f"{labels} gave no value for {waited} while the node went on; usually one every {duration(pulse.period)}"

@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 
 from vedette_gateway.incidents.record import Incident
+from vedette_gateway.settings.schema import Source
 from vedette_gateway.store.cards import Card
 from vedette_gateway.times import duration
 
 MISSED_PERIODS = 5
 MIN_PATIENCE_S = 120
 MAX_PATIENCE_S = 6 * 3600
+SOURCE_PATIENCE_MIN = {"esphome": 10, "tasmota": 10, "zigbee2mqtt": 150}  # battery sensors report hourly when idle
 UNKNOWN_PERIOD_S = 720  # after one reading, wait an hour
 
 
 class Silence:
-    def __init__(self, nodes: Iterable[str], still_open: Iterable[Incident], now_s: float) -> None:
+    def __init__(
+        self, nodes: Iterable[str], still_open: Iterable[Incident], now_s: float, sources: list[Source]
+    ) -> None:
+        self._patience_s = {one.node: 60 * (one.silent_minutes or SOURCE_PATIENCE_MIN[one.format]) for one in sources}
         # Everyone starts as just heard, since the gateway's own absence says nothing about the nodes.
         self.heard_at = dict.fromkeys(nodes, now_s)
         self.incidents = {incident.node: incident for incident in still_open if incident.kind == "silent"}
@@ -28,7 +33,7 @@ class Silence:
             quiet_s = now_s - self.heard_at.setdefault(node, now_s)
             if card.retired and node in self.incidents:
                 changes.append(self.incidents.pop(node).closed_at(now_ms))
-            if quiet_s < MIN_PATIENCE_S or card.retired or node in self.incidents:
+            if quiet_s < self._patience_s.get(node, MIN_PATIENCE_S) or card.retired or node in self.incidents:
                 continue
             if quiet_s >= min(MISSED_PERIODS * (card.period_s or UNKNOWN_PERIOD_S), MAX_PATIENCE_S):
                 usually = f"; usually one every {duration(card.period_s * 1000)}" if card.period_s else ""

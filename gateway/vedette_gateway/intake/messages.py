@@ -1,5 +1,6 @@
 """A payload becomes readings, each with its time fixed. docs/messages.md has the format and its limits."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import msgspec
 
 from vedette_gateway.intake.reading import CHANNEL_NAME, MAX_CHANNELS, Reading, take_impossible
 from vedette_gateway.times import DAY_MS, MINUTE_MS
-from vedette_models.channels import channel
+from vedette_models.channels import KNOWN, channel
 
 MAX_PAYLOAD_BYTES = 256 * 1024
 MAX_READINGS = 1000  # in one array
@@ -24,6 +25,7 @@ _numbers_only = msgspec.json.Decoder(dict[str, float] | list[dict[str, float]]).
 _anything = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 _raw_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _scalar = msgspec.json.Decoder(float | bool | None).decode
+_NOT_JSON = re.compile(rb"(: ?)-?(?:NaN|nan|Infinity|inf)(?= ?[,}])")  # as both Pythons write them
 _Flat = float | int | str | bool | None
 _health = msgspec.json.Decoder(dict[str, _Flat | list[_Flat] | dict[str, _Flat]]).decode
 
@@ -40,8 +42,8 @@ def unpack(payload: bytes) -> Sequence[Fields | None]:
     try:
         try:
             found = _numbers_only(payload)
-        except msgspec.ValidationError:
-            raw = _anything(payload)
+        except msgspec.DecodeError:
+            raw = _anything(_NOT_JSON.sub(rb'\1""', payload))
             _check_length(raw)
             found = [_salvage(item) for item in raw] if isinstance(raw, list) else _as_numbers(raw)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
@@ -139,7 +141,8 @@ def _as_numbers(raw: dict[str, msgspec.Raw]) -> Fields:
     for name, text in raw.items():
         try:
             if (value := _scalar(text)) is not None:
-                fields[name] = float(value)
+                is_measured = name in KNOWN and not channel(name).is_count
+                fields[name] = float("nan" if is_measured and isinstance(value, bool) else value)
         except msgspec.ValidationError:
             fields[name] = float("nan")
     return fields

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, role_of
+from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, find_channel, role_of
 from vedette_gateway.intake.reading import CHANNEL_NAME
 from vedette_gateway.logs.text import Cells
 from vedette_models.channels import KNOWN
@@ -33,9 +33,13 @@ def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
         return _guess_without_header(cells.table, path)
 
     if is_standard(cells.header) and not pairs:
-        # Vedette's own form: every name is meant as it stands.
-        return ["time", "node", *(_standard_role(name) for name in cells.header[2:])]
+        return _own_roles(cells.header)
     roles = [_checked(pairs.pop(name)) if name in pairs else role_of(name) for name in cells.header]
+    # `Indoor temperature` is the temperature, if nothing else is.
+    hinted = [(find_channel(re.sub(r"(?<!co)\d+", "", role.lower())) or (role,))[0] for role in roles]
+    roles = [
+        hint if hinted.count(hint) == 1 and hint in KNOWN else role for role, hint in zip(roles, hinted, strict=True)
+    ]
     if pairs and "field" not in roles and "entity" not in roles:
         raise DataError(f"it has no column {next(iter(pairs))!r}; it has {', '.join(filter(None, cells.header))}")
     if "time" not in roles and "date" not in roles and "epoch" in (names := [name.lower() for name in cells.header]):
@@ -65,9 +69,20 @@ def is_standard(header: list[str] | None) -> bool:
     )
 
 
-def _standard_role(name: str) -> str:
-    role = role_of(name)
-    return name if CHANNEL_NAME.fullmatch(name) and name.islower() and role not in (*KNOWN, "label") else role
+def _own_roles(header: list[str]) -> list[str]:
+    """In Vedette's own form a name stands as it is, unless it is another spelling of a channel that is not there."""
+    guesses = [role_of(name) for name in header]
+    roles = [
+        guess
+        if (guess in (*KNOWN, "label") and guesses.count(guess) == 1) or not CHANNEL_NAME.fullmatch(name)
+        else name
+        for name, guess in zip(header, guesses, strict=True)
+    ]
+    return [
+        "time",
+        "node",
+        *(role if roles.index(role) == place else IGNORE for place, role in enumerate(roles[2:], 2)),
+    ]
 
 
 def _checked(role: str) -> str:

@@ -105,17 +105,18 @@ def _read(path: Path, options: LogOptions) -> Log:
     roles = assign_roles(cells, options.columns, path)
     headers = dict(zip(roles, cells.header or roles, strict=True))
     text = pd.DataFrame({role: cells.table[place] for place, role in enumerate(roles) if role != IGNORE})
-    is_long = "value" in text and ("field" in text or "entity" in text)
+    is_own_form = is_standard(cells.header) and not options.columns
+    is_long = not is_own_form and "value" in text and ("field" in text or "entity" in text)
     if is_long:
         text = widen(text, cells, options.columns)
-    is_own_form = is_standard(cells.header)
     nodes = (
         _node_names(text["node"])
         if "node" in text and text["node"].any() and not options.node
         else options.node or DEFAULT_NODE
     )
+    structure = ["time", "node"] if is_own_form else [role for role in STRUCTURE if role != "label"]
     table, notes = read_channels(
-        text.drop(columns=[role for role in STRUCTURE if role != "label"], errors="ignore"),
+        text.drop(columns=structure, errors="ignore"),
         headers,
         options,
         is_own_form,
@@ -126,7 +127,7 @@ def _read(path: Path, options: LogOptions) -> Log:
             f"it has {len(channels)} channels, and a node may have {MAX_CHANNELS}; leave some out with --columns"
         )
     table.insert(0, "node", nodes)
-    table.insert(0, "time", _times(text, table, options))
+    table.insert(0, "time", _times(text.filter(structure), table, options))
 
     skipped = Counter(cells.skipped)
     if (untimed := table["time"].isna()).any():

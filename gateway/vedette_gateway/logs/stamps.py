@@ -33,6 +33,10 @@ def read_times(column: "pd.Series[str]", options: LogOptions) -> Doubles:
             raise DataError(f"its times, such as {sample.iloc[0]!r}, have no date; add a date column, or give --period")
         if not sample.str.contains(r"\d:\d\d|\d{6}").any() and len(cells) < len(column) / 2:
             raise DataError("its dates have no time of day; add that column, or give --period")
+        if (named := sample[sample.str.contains(r"\d:\d\d.* (?!UTC|GMT)[A-Z]{2,4}T$")]).size:
+            raise DataError(
+                f"zone names as in {named.iloc[0]!r} can mean several things; take them out and give --timezone"
+            )
         is_zoned = sample.map(lambda cell: bool(_ZONED.search(cell))).mean() > 0.5
         times = _from_text(cells, sample, options)[codes]
         times = times if is_zoned else _to_utc(times, options.timezone)

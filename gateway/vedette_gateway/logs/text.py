@@ -61,7 +61,11 @@ def read_text(path: Path) -> str:
 def read_cells(path: Path) -> Cells:
     text = read_text(path)
     head = text[:500_000].split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
-    lines = [(number, line) for number, line in enumerate(head) if line.strip() and not re.match(r'"?#|sep=', line)]
+    lines = [
+        (number, line)
+        for number, line in enumerate(head)
+        if line.strip() and not re.match(r'"?#(?!"?[,;\t])|sep=', line)
+    ]
     if not lines:
         raise DataError("it is empty")
     if lines[0][1].lstrip().startswith(("{", "[{", "<")):

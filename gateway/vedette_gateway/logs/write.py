@@ -8,11 +8,15 @@ from vedette_gateway.store.cards import current_cards
 from vedette_gateway.store.database import Database, get_number, newest_id
 from vedette_gateway.times import iso
 from vedette_models.channels import KNOWN
+from vedette_models.errors import VedetteError
 
 
 def write_log(database: Database, output: TextIO, node: str | None = None) -> None:
     last_id = newest_id(database, "readings")
-    names = {name for own, card in current_cards(database).items() if node in (None, own) for name in card.channels}
+    cards = current_cards(database)
+    if node and node not in cards:
+        raise VedetteError(f"there is no node {node!r}")
+    names = {name for own, card in cards.items() if node in (None, own) for name in card.channels}
     if get_number(database, "repairs"):  # the cards may have been lost
         names |= {name for _, page in readings.pages(database, 0, last_id, node) for one in page for name in one.values}
     channels = [name for name in KNOWN if name in names] + sorted(names - KNOWN.keys())

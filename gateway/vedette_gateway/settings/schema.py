@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, field
 
 from vedette_gateway.intake.reading import CHANNEL_NAME, NODE_NAME
+from vedette_models.channels import channel
 
 Name = Annotated[str, Meta(pattern=rf"^{NODE_NAME.pattern}\Z")]
 ChannelName = Annotated[str, Meta(pattern=rf"^{CHANNEL_NAME.pattern}\Z")]
@@ -32,6 +33,9 @@ class Limit(Section, frozen=True, kw_only=True):
             raise ValueError("a limit needs `above` or `below`")
         if self.above is not None and self.below is not None and self.below >= self.above:
             raise ValueError("a limit alerts above `above` and below `below`, so `below` must be the smaller")
+        about = channel(self.channel)
+        if (self.above or about.low) >= about.high or (self.below is not None and self.below <= about.low):
+            raise ValueError(f"this limit could never fire, as only {about.low:g} to {about.high:g} counts as measured")
 
 
 class Connection(Section, frozen=True):
@@ -93,6 +97,7 @@ class Source(Section, frozen=True, kw_only=True):
     channels: dict[str, ChannelName] = {}  # its names to ours, beyond those that are recognised
     topic: Annotated[str, Meta(pattern=r"^[^+#\x00]{1,200}\Z")] | None = None  # where the usual one was changed
     fahrenheit: bool = False
+    silent_minutes: Positive | None = None
 
 
 class Serial(Section, frozen=True, kw_only=True):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import msgspec
+
 from vedette_models.errors import VedetteError
 
 Database = sqlite3.Connection
@@ -18,8 +20,12 @@ class StoreError(VedetteError):
 
 
 def is_damage(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    """To SQLite's own structure, or inside a row, where SQLite does not look."""
+    if isinstance(error, msgspec.DecodeError | UnicodeDecodeError) or str(error).startswith(
+        "Could not decode to UTF-8"
+    ):
+        return True
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def connect(path: Path, schemas: Path = SCHEMAS) -> Database:
@@ -46,7 +52,7 @@ def opened(path: Path) -> Iterator[Database]:
             if _version(database, path, SCHEMAS) < _newest(SCHEMAS):
                 raise StoreError(f"{path} is not ready; the gateway prepares it as it starts")
             yield database
-    except sqlite3.Error as error:
+    except (sqlite3.Error, msgspec.DecodeError) as error:
         advice = "; the gateway repairs it when it next starts" if is_damage(error) else ""
         if advice:
             damage_marker(path).touch()

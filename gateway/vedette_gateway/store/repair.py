@@ -1,46 +1,82 @@
 """Saves what can be read from a damaged database into a new one. The damaged file is kept."""
 
-import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
+import msgspec
+
+from vedette_gateway.detection.node import NodeWatch
+from vedette_gateway.incidents.record import Pattern
+from vedette_gateway.store.cards import Card
 from vedette_gateway.store.database import (
     PAGE_BYTES,
     Database,
+    add_number,
     connect,
     damage_marker,
-    get_number,
     newest_id,
     set_number,
     transaction,
 )
+from vedette_gateway.store.rollups import Band, Stats
+from vedette_models.files import write_atomically
+from vedette_models.sensors.layout import Features
 
 HEADER_BYTES = 100
 FAR_ID = 2**40
+Row = tuple[Any, ...]
+
+# What each table's encoded columns must decode to.
+SHAPES: dict[str, dict[str, Any]] = {
+    "readings": {"channels": dict[str, float], "impossible": dict[str, float]},
+    "incidents": {"channels": list[str], "pattern": Pattern},
+    "nodes": {"card": Card},
+    "detectors": {"watch": NodeWatch, "features": Features},
+    "rollups": {"stats": Stats, "usual": Band},
+}
 
 
 def repair(path: Path) -> str:
     """Returns what happened, for the owner. Interrupted at any point, it can be run again."""
-    damage_marker(path).touch()
-    kept = next(one for number in count(1) if not (one := path.with_suffix(f".damaged-{number}")).exists())
-    fresh = path.with_suffix(".repaired")
+    marker, fresh = damage_marker(path), path.with_suffix(".repaired")
+    if not (marker.exists() and marker.read_text()):
+        unused = next(one for number in count(1) if not (one := path.with_suffix(f".damaged-{number}")).exists())
+        write_atomically(marker, unused.name.encode())
+    kept = path.with_name(marker.read_text())
+    for suffix in ("-wal", "-shm", "") if not kept.exists() else ():  # moved, since there may be no room for a copy
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
+    kept.touch()
     for suffix in ("", "-wal", "-shm"):
         Path(f"{fresh}{suffix}").unlink(missing_ok=True)
     connect(fresh).close()
-    first_page = fresh.read_bytes()[:PAGE_BYTES]
-    for suffix in ("", "-wal"):
-        if Path(f"{path}{suffix}").exists():
-            shutil.copy(f"{path}{suffix}", f"{kept}{suffix}")
+    try:
+        outcome = f"{_salvage(kept, fresh):,} readings were saved from it"
+    except sqlite3.OperationalError as error:  # watching again matters more
+        outcome = f"Nothing could be saved from it ({error})"
+    fresh.replace(path)
+    marker.unlink()
+    return f"The store was damaged. {outcome}, and the damaged file is kept as {kept.name}"
 
-    with closing(connect(fresh)) as target, transaction(target):
-        tables = [name for (name,) in target.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
-        with closing(_open_leniently(kept, first_page)) as source:
-            for table in tables:
-                _copy(source, target, table)
-        n_saved, newest = target.execute("SELECT count(*) FROM readings").fetchone()[0], newest_id(target, "readings")
-        set_number(target, "gone", newest - n_saved)
+
+def _salvage(damaged: Path, fresh: Path) -> int:
+    with (
+        closing(_open_leniently(damaged, fresh.read_bytes()[:PAGE_BYTES])) as source,
+        closing(connect(fresh)) as target,
+        transaction(target),
+    ):
+        source.text_factory = lambda text: text.decode(errors="replace")
+        for (table,) in target.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+            columns = [row[1] for row in target.execute(f"PRAGMA table_info({table})")]
+            rows = filter(partial(_is_sound, table, columns), _readable(source, table, columns[0] == "id"))
+            target.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})", rows)
+        n_saved: int = target.execute("SELECT count(*) FROM readings").fetchone()[0]
+        set_number(target, "gone", newest_id(target, "readings") - n_saved)
         # Ids beyond the newest that was saved will be used again.
         for key, table in (
             ("checkpoint", "readings"),
@@ -48,14 +84,8 @@ def repair(path: Path) -> str:
             ("cursor.events.%", "events"),
         ):
             target.execute("UPDATE meta SET value = min(value, ?) WHERE key LIKE ?", (newest_id(target, table), key))
-        set_number(target, "repairs", get_number(target, "repairs") + 1)
-    for suffix in ("-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-    fresh.replace(path)
-    damage_marker(path).unlink()
-    return (
-        f"The store was damaged. {n_saved:,} readings were saved from it, and the damaged file is kept as {kept.name}"
-    )
+        add_number(target, "repairs", 1)
+    return n_saved
 
 
 def _open_leniently(path: Path, first_page: bytes) -> Database:
@@ -74,23 +104,31 @@ def _open_leniently(path: Path, first_page: bytes) -> Database:
     return sqlite3.connect(":memory:")
 
 
-def _copy(source: Database, target: Database, table: str) -> None:
-    columns = [row[1] for row in target.execute(f"PRAGMA table_info({table})")]
-    insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})"
-    if columns[0] != "id":
+def _readable(source: Database, table: str, has_id: bool) -> Iterator[Row]:
+    if not has_id:
         with suppress(sqlite3.DatabaseError):
-            target.executemany(insert, source.execute(f"SELECT * FROM {table}"))
+            yield from source.execute(f"SELECT * FROM {table}")
         return
-    valid = "AND json_valid(channels)" if "channels" in columns else ""
     start, jump = 0, 1
     while start < FAR_ID:
         try:
-            for row in source.execute(f"SELECT * FROM {table} WHERE id >= ? {valid} ORDER BY id", (start,)):
-                target.execute(insert, row)
+            for row in source.execute(f"SELECT * FROM {table} WHERE id >= ? ORDER BY id", (start,)):
+                yield row
                 start, jump = max(start, row[0]) + 1, 1
             return
         except sqlite3.DatabaseError:
             # The cursor reads one row ahead, so the row before the damage must be asked for by itself.
             with suppress(sqlite3.DatabaseError):
-                target.executemany(insert, source.execute(f"SELECT * FROM {table} WHERE id = ? {valid}", (start,)))
+                yield from source.execute(f"SELECT * FROM {table} WHERE id = ?", (start,))
             start, jump = start + 1 + jump // 256, jump + 1 + jump // 64
+
+
+def _is_sound(table: str, columns: list[str], row: Row) -> bool:
+    decode = msgspec.msgpack.decode if table == "detectors" else msgspec.json.decode
+    try:
+        for column, shape in SHAPES.get(table, {}).items():
+            if (content := row[columns.index(column)]) is not None:
+                decode(content, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, TypeError):
+        return False
+    return True

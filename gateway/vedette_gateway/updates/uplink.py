@@ -97,8 +97,8 @@ class Uplink:
     def _take(self, kind: str, parcel: bytes) -> None:
         try:
             outcome = receive(self._state, self._pairing, kind, parcel, self._always_shadow)
-        except OSError as error:  # a full disk; the parcel is retained, and comes again with the next connection
-            log.error("A pushed model could not be saved: %s", error.strerror)
+        except Exception as error:  # the parcel is retained, so ending here would end the gateway at every start
+            log.error("A pushed model could not be tried or saved, and comes again with the next connection: %r", error)
             return
         if outcome:
             log.info("A pushed %s model: %s; %s", outcome.kind, outcome.result, outcome.reason)
