@@ -2,12 +2,13 @@
 
 import json
 import os
+import socket
 import time
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import paho.mqtt.client as mqtt
 
 from tests.support.gateway import START_MS, wait_for
 from tests.support.pipeline import Bench
@@ -67,26 +68,38 @@ def traffic(n_nodes, minutes, per_message=1):
 
 
 class Publisher:
+    """Writes MQTT 3.1.1 at QoS 1 by hand. paho sends more slowly than the gateway takes, and would be what is measured."""
+
     def __init__(self, port):
-        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        self.client.max_inflight_messages = 2000
-        self.client.connect("127.0.0.1", port)
-        self.client.loop_start()
+        self.socket = socket.create_connection(("127.0.0.1", port))
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket.sendall(b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00")
+        self.answers = self.socket.makefile("rb")
+        self.answers.read(4)
 
     def send(self, messages, per_second=None, on_sent=None):
-        started = time.perf_counter()
-        for number, (topic, payload) in enumerate(messages):
+        started, messages, n_sent = time.perf_counter(), iter(messages), 0
+        while lot := list(islice(messages, 1 if per_second else 500)):
             if per_second:
-                time.sleep(max(0, started + number / per_second - time.perf_counter()))
+                time.sleep(max(0, started + n_sent / per_second - time.perf_counter()))
             if on_sent:
-                on_sent(topic, payload)
-            sent = self.client.publish(topic, payload, 1)
-            if number % 2000 == 1999:  # message ids would run out
-                sent.wait_for_publish()
+                on_sent(*lot[0])
+            self.socket.sendall(b"".join([_packet(number, *message) for number, message in enumerate(lot, 1)]))
+            self.answers.read(4 * len(lot))
+            n_sent += len(lot)
 
     def close(self):
-        self.client.disconnect()
-        self.client.loop_stop()
+        self.answers.close()
+        self.socket.close()
+
+
+def _packet(number, topic, payload):
+    body = len(topic).to_bytes(2) + topic.encode() + number.to_bytes(2) + payload.encode()
+    head, length = bytearray(b"\x32"), len(body)
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length]) + body
 
 
 def cpu_s(pid):

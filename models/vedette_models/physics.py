@@ -13,5 +13,6 @@ def dew_point(temperature: Doubles, humidity: Doubles) -> Doubles:
 
 
 def relative_humidity(temperature: Doubles, dew: Doubles) -> Doubles:
-    share: Doubles = np.exp(SLOPE * (dew / (OFFSET_C + dew) - temperature / (OFFSET_C + temperature)))
-    return 100 * share.clip(0, 1)
+    share = np.exp(SLOPE * (dew / (OFFSET_C + dew) - temperature / (OFFSET_C + temperature)))
+    humidity: Doubles = np.minimum(100, 100 * share)
+    return humidity

@@ -21,6 +21,8 @@ def gateway(
     ] = None,
 ) -> None:
     """Run the daemon until it is stopped."""
+    import gc
+
     from vedette_gateway.cli.running import until_stopped
 
     stop = until_stopped()  # before the slow imports, so that an early SIGTERM is a clean stop too
@@ -31,6 +33,8 @@ def gateway(
     from vedette_gateway.settings.load import keep_private
     from vedette_gateway.state import State
 
+    gc.freeze()  # or each collection walks all that was imported
+    gc.set_threshold(50_000)  # a batch makes thousands of objects, and no cycles
     folder = State.at(state)
     settings = folder.settings(config)
     keep_private(config or folder.settings_file, settings)

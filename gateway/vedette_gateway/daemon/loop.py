@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 CHORES_EVERY_S = 0.25
 LINGER_S = 0.06  # scoring and committing cost far less for many readings together
 NAP_S = 0.005
-BATCH_READINGS = 4000
+BATCH_READINGS = 2000
 MAX_HELD = 50_000  # readings or messages, while the store takes none
 
 # Each commit wears the SD card. A trickle of readings gets one every few seconds, with some saved up for bursts.

@@ -28,8 +28,8 @@ from vedette_models.sensors.usual import LEARNING_HOURS
 log = logging.getLogger(__name__)
 
 # A checkpoint writes about 50 KB a node, and a restart redoes everything since the last one.
-CHECKPOINT_READINGS_PER_NODE = 80
-CHECKPOINT_READINGS = 20_000
+CHECKPOINT_READINGS_PER_NODE = 60
+CHECKPOINT_READINGS = 50_000
 CHECKPOINT_S = 3600
 MAX_UNSAVED_ROLLUPS = 20_000
 GATEWAY = "(gateway)"  # the node of the gateway's own incidents; no real node can have this name

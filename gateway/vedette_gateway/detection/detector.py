@@ -1,6 +1,5 @@
 """All nodes' detection. The same readings in the same order give the same incidents, however they are batched."""
 
-from array import array
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
@@ -42,7 +41,7 @@ class Detector:
         """The node's place in `watches` and `states`, made on first use."""
         if node not in self.slots:
             if len(self.names) == len(self.states):
-                grown = np.zeros(len(self.states) * 2 + 4, self.layout.dtype)  # untouched pages take no memory
+                grown = np.zeros(len(self.states) * 2 + 2048, self.layout.dtype)  # untouched pages take no memory
                 grown[: len(self.states)] = self.states
                 self.states = grown
             self.states[len(self.names)] = self.layout.new_states(1)[0]
@@ -98,7 +97,7 @@ class Detector:
         changes: list[tuple[int, Incident]] = []
         found: list[Incident] = []
         covered: dict[int, set[str]] = {}  # channels that a plain check has already reported, by reading
-        facts, values = array("q"), array("d")
+        facts, values = list[int](), list[float]()
         channels, absent, slots = self.layout.channels, repeat(nan), self.slots
         for index, reading in enumerate(readings):
             slot = slots.get(reading.node) or self.slot(reading.node)
@@ -114,11 +113,11 @@ class Detector:
                 covered[index] = {name for one in watch.plain_incidents() for name in one.channels}
                 if watch.stuck.incident:
                     measured = {name: measured[name] for name in measured if name not in watch.stuck.incident.channels}
-            facts.extend((index, slot, reading.time, span))
-            values.extend(map(measured.get, channels, absent))
+            facts += index, slot, reading.time, span
+            values += map(measured.get, channels, absent)
         if facts:
-            indexes, nodes, times, spans = np.frombuffer(facts, np.int64).reshape(-1, 4).T
-            table = np.frombuffer(values).reshape(len(indexes), -1)
+            indexes, nodes, times, spans = np.array(facts, np.int64).reshape(-1, 4).T
+            table = np.fromiter(values, float, len(values)).reshape(len(indexes), -1)
             steps = complete_steps(channels, self.states, nodes, times, spans, table)
             for seen in observe(self.layout, self.states, steps._replace(closers=indexes[steps.closers])):
                 self._score(seen, readings, covered, changes)

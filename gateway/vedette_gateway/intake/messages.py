@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -110,6 +111,7 @@ def parse_health(payload: bytes) -> dict[str, Any]:
         raise RefusedError(f"not a health report ({error})") from None
 
 
+@lru_cache(maxsize=4096)
 def bounds_of(name: str) -> tuple[float, float]:
     return channel(name).low, channel(name).high
 

@@ -66,11 +66,9 @@ class MqttLink:
     def read(self, has_room: Callable[[], bool]) -> None:
         client = self.client
         client.is_drained = False
-        while has_room():
-            for _ in range(20):
-                if client.is_drained or client.loop_read():
-                    return client.flush()
-        return None
+        while has_room() and client.read_packet():
+            pass
+        client.flush()
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         if self.is_connected:

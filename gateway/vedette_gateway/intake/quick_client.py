@@ -24,6 +24,12 @@ class QuickClient(Client):
     def reset_buffers(self) -> None:
         self.unread, self.position, self.unsent = b"", 0, bytearray()
 
+    def read_packet(self) -> bool:
+        """Returns whether there may be more. `loop_read` would take up to hundreds at once."""
+        if (result := self._packet_read()) > 0:
+            self._loop_rc_handle(result)
+        return result <= 0 and not self.is_drained and self._sock is not None
+
     def acknowledge(self, message_ids: list[int]) -> None:
         self.unsent += b"".join([PUBACK + number.to_bytes(2) for number in message_ids])
 

@@ -15,7 +15,7 @@ _decode = msgspec.json.Decoder(dict[str, float]).decode
 
 def append(database: Database, first_id: int, readings: Sequence[Reading]) -> None:
     database.executemany(
-        "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
         [
             (
                 number,
@@ -23,11 +23,11 @@ def append(database: Database, first_id: int, readings: Sequence[Reading]) -> No
                 one.time,
                 one.boot,
                 one.seq,
-                +one.estimated,  # sqlite3 binds a plain int far faster than a bool
+                +one.estimated,  # sqlite3 binds a plain int or string far faster than a bool or None
                 +one.late,
                 one.score,
                 _encode(one.values).decode(),
-                one.impossible and _encode(one.impossible).decode(),
+                _encode(one.impossible).decode() if one.impossible else "",
             )
             for number, one in enumerate(readings, first_id)
         ],

@@ -2,6 +2,8 @@
 
 from array import array
 from collections.abc import Callable, Iterable
+from functools import cache
+from struct import Struct
 
 import msgspec
 import numpy as np
@@ -17,12 +19,18 @@ decode_stats = msgspec.json.Decoder(Stats).decode
 decode_band = msgspec.json.Decoder(Band).decode
 
 
-class _Bucket:
-    __slots__ = ("first_id", "last_id", "scores", "values")
+@cache
+def _packer(n_values: int) -> Callable[..., bytes]:
+    return Struct(f"{n_values}f").pack
 
-    def __init__(self, first_id: int) -> None:
+
+class _Bucket:
+    __slots__ = ("first_id", "last_id", "pack", "scores", "values")
+
+    def __init__(self, first_id: int, n_channels: int) -> None:
         self.first_id = self.last_id = first_id
-        self.values, self.scores = array("d"), array("d")
+        self.values, self.scores = bytearray(), array("d")
+        self.pack = _packer(n_channels)  # several times faster than extending an array
 
 
 class Rollups:
@@ -36,9 +44,9 @@ class Rollups:
         buckets = self._buckets
         for number, reading in zip(ids, readings, strict=False):
             key = (reading.node, reading.time // HOUR_MS, tuple(reading.values))
-            bucket = buckets.get(key) or buckets.setdefault(key, _Bucket(number))
+            bucket = buckets.get(key) or buckets.setdefault(key, _Bucket(number, len(reading.values)))
             bucket.last_id = number
-            bucket.values.extend(reading.values.values())
+            bucket.values += bucket.pack(*reading.values.values())
             if reading.score is not None:
                 bucket.scores.append(reading.score)
 
@@ -49,8 +57,8 @@ class Rollups:
                 continue
             stats: Stats = {}
             if names:
-                table = np.frombuffer(bucket.values).reshape(-1, len(names))
-                columns = table.min(0).tolist(), table.max(0).tolist(), table.sum(0).round(3).tolist()
+                table = np.frombuffer(bucket.values, np.float32).astype(float).reshape(-1, len(names))
+                columns = np.array([table.min(0), table.max(0), table.sum(0)]).round(4).tolist()
                 stats = {name: (a, b, c, len(table)) for name, a, b, c in zip(names, *columns, strict=True)}
             if scores := bucket.scores:
                 stats["score"] = (min(scores), max(scores), round(sum(scores), 3), len(scores))
