@@ -7,6 +7,7 @@ sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 
 packages=""
 command -v cc >/dev/null || packages="gcc libc6-dev"
+command -v ps >/dev/null || packages="$packages procps"
 command -v chromium >/dev/null || packages="$packages chromium"
 command -v systemd-analyze >/dev/null || packages="$packages systemd"
 found() { PATH="$servers/usr/bin:$PATH" command -v "$1" >/dev/null; }

@@ -68,7 +68,7 @@ def traffic(n_nodes, minutes, per_message=1):
 
 
 class Publisher:
-    """Writes MQTT 3.1.1 at QoS 1 by hand. paho sends more slowly than the gateway takes, and would be what is measured."""
+    """Writes MQTT at QoS 1 by hand. paho sends more slowly than the gateway takes, and would set the pace."""
 
     def __init__(self, port):
         self.socket = socket.create_connection(("127.0.0.1", port))
