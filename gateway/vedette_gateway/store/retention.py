@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from vedette_gateway.settings.schema import Store
-from vedette_gateway.store.database import Database, add_number, get_number, newest_id, transaction
+from vedette_gateway.store.database import PAGE_BYTES, Database, add_number, get_number, newest_id, transaction
 
 ROWS_AT_ONCE = 20_000
 WARN_AT_SHARE = 0.9
@@ -13,8 +13,8 @@ INFLUX_CURSOR = "cursor.readings.influx"
 
 
 def used_bytes(database: Database) -> int:
-    query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    return int(database.execute(query).fetchone()[0])
+    query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+    return int(database.execute(query).fetchone()[0]) * PAGE_BYTES
 
 
 def danger(database: Database, path: Path, limits: Store, forwards: bool) -> str | None:
@@ -26,8 +26,8 @@ def danger(database: Database, path: Path, limits: Store, forwards: bool) -> str
     next_in_line = sent < min(newest, oldest + max(ROWS_AT_ONCE, (newest - oldest) // 4))
     if forwards and next_in_line and used_bytes(database) > WARN_AT_SHARE * limits.max_gb * 1e9:
         return (
-            f"The store is near its limit of {limits.max_gb:g} GB, and {newest - max(sent, oldest - 1):,} readings have not reached "
-            "InfluxDB; the oldest will be dropped unless it comes back"
+            f"The store is near its limit of {limits.max_gb:g} GB, and {newest - max(sent, oldest - 1):,} readings "
+            "have not reached InfluxDB; the oldest will be dropped unless it comes back"
         )
     return None
 
