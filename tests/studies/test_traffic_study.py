@@ -23,7 +23,7 @@ def tables(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table_bundle(tables):
-    train_command(tables.parent / "cic.bundle", [tables], epochs=4)
+    train_command(tables.parent / "cic.bundle", [tables], epochs=10)
     return tables.parent / "cic.bundle"
 
 

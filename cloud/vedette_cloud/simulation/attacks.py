@@ -103,6 +103,12 @@ def tcp_flood(rng: Generator, host: int) -> Attack:
     elif flags & ACK:  # on one flow it would be half of a transfer
         ports = ephemeral(rng, len(time))
     packets = send(time, TCP, sources, ports, host, target_port, flags, some(rng, 2, 1400) * (flags == PSH | ACK))
+    if rng.random() < 0.25:  # ordinary TCP is never cut into fragments
+        n_parts = some(rng, 2, 40)
+        packets = fragmented(
+            send(time, TCP, sources, ports, host, target_port, pick(rng, SYN, ACK))[::n_parts], n_parts
+        )
+        return Attack(packets, packets.time, 500)
     return Attack(mix([packets, *[answer(packets, 0.001, RST)] * (not flags & RST and rng.random() < 0.4)]), time, 500)
 
 

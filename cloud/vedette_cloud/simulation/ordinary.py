@@ -65,8 +65,8 @@ def transfer(rng: Generator, host: int) -> Packets:
     protocol, port = pick(rng, (TCP, 443), (TCP, 445), (TCP, 22), (TCP, 873), (TCP, 2049), (UDP, 443), (UDP, 51820))
     ports = rng.choice(ephemeral(rng, some(rng, 1, 16)), len(time))
     server = int(pick(rng, outsiders, neighbours)(rng, 1)[0])
-    ends = pick(rng, (server, port, host, ports), (host, ports, server, port))
-    data = send(time, protocol, *ends, ACK, some(rng, 1200, 1460))
+    one, one_port, other, other_port = pick(rng, (server, port, host, ports), (host, ports, server, port))
+    data = send(time, protocol, one, one_port, other, other_port, ACK, some(rng, 1200, 1460))
     return mix([data, answer(data[:: some(rng, 2, 10)], 0.002, ACK, 0 if protocol == TCP else 35)])
 
 

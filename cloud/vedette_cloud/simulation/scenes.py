@@ -13,7 +13,7 @@ from vedette_models.traffic.packets import MAPPED, Packets
 START_S = 1_700_000_040  # on a whole minute
 N_HOSTS = 8
 # Scans and UDP floods come in the most shapes.
-_KINDS = (*ATTACKS, "port scan", "port scan", "host sweep", "UDP flood", "UDP flood")
+_KINDS = (*ATTACKS, "port scan", "port scan", "host sweep", "TCP flood", "UDP flood", "UDP flood")
 
 
 @dataclass(frozen=True)

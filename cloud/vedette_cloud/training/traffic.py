@@ -198,7 +198,7 @@ def _require_benign(train: Table) -> None:
 
 
 def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    others, matrices = [], []
+    others, matrices = list[Tensor](), list[Tensor]()
     for name, weight in network.named_parameters():
         is_hidden = weight.ndim == 2 and name.startswith(("layers", "head.0"))
         (matrices if recipe.muon and is_hidden else others).append(weight)

@@ -45,7 +45,7 @@ MEANINGS = {
     "half_open": "unanswered or unfinished SYNs",
     "syn_packets": "SYN packets",
     "stray": "TCP flows outside any connection",
-    "odd_packets": "resets and packets with odd flags",
+    "odd_packets": "resets, fragments and odd TCP packets",
     "refused": "refusals",
     "datagram_flows": "unanswered UDP flows",
     "datagrams": "unanswered UDP packets",
@@ -235,7 +235,7 @@ def _rows(each: _Exchanges, row: Column, outgoing: bool, seconds: int) -> Rows:
 
     pairs = firsts(np.flatnonzero(futile), peers, port)
     each_peer, each_port = firsts(pairs, peers), firsts(pairs, port)
-    tcp = (each.protocol == wire.TCP) & (each.source_port | port > 0)
+    tcp = each.protocol == wire.TCP
     icmp = (each.protocol == wire.ICMP) | (each.protocol == wire.ICMP6)
     datagram = has(mark.DATA) & ~tcp
     packets, telling = each.n_packets, np.flatnonzero(futile | each.connection)
@@ -261,7 +261,9 @@ def _rows(each: _Exchanges, row: Column, outgoing: bool, seconds: int) -> Rows:
         "half_open": total(has(mark.OPEN)),
         "syn_packets": total(has(mark.OPEN) * packets),
         "stray": total(futile & tcp & ~has(mark.OPEN) & (each.answer_marks & mark.BARE_ACK == 0)),
-        "odd_packets": total((futile & tcp & ~has(mark.OPEN | mark.BARE_ACK | mark.DATA)) * packets),
+        "odd_packets": total(
+            (futile & tcp & (has(mark.FRAGMENT) | ~has(mark.OPEN | mark.BARE_ACK | mark.DATA))) * packets
+        ),
         "refused": total(futile & (each.answer_marks == mark.RESET)),
         "datagram_flows": total(datagram),
         "datagrams": total(datagram * packets),
