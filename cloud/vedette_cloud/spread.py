@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from typing import TypeVar
 
 from vedette_models.errors import VedetteError
@@ -43,7 +44,7 @@ def _on_ray(
         while waiting:
             [done], _ = ray.wait(list(waiting))
             try:
-                result: Result | Exception = ray.get(done)
+                result: Result | Exception = deepcopy(ray.get(done))  # its arrays lie in Ray's memory, which is reused
             except ray.exceptions.RayError as error:
                 result = getattr(error, "cause", error)
             yield waiting.pop(done), result

@@ -1,5 +1,6 @@
 """From nodes to the cloud and back."""
 
+import json
 import os
 import shutil
 import signal
@@ -31,7 +32,7 @@ from tests.support.influx import HttpStub, InfluxDb, forward
 from tests.support.node_site import make_board
 from tests.support.pipeline import Bench
 from tests.support.rooms import DAY, messages, overheat, plain_room, readings, room
-from tests.support.studies import CIC_39, write_cic
+from tests.support.studies import CIC_39, write_cic, write_smd
 from vedette_cloud.publishing.hub import Hub
 from vedette_cloud.retraining import job
 from vedette_cloud.retraining.history import History, from_influx, from_store
@@ -286,6 +287,12 @@ def test_on_ray_a_killed_worker_is_replaced_and_one_sites_failure_stops_no_other
         done = subprocess.run(
             [sys.executable, "-c", ON_RAY, home, f"127.0.0.1:{port}"], env=environment, capture_output=True, text=True
         )
+        write_smd(home / "smd")
+        sweep = ("evaluate", "smd", home / "smd", "--methods", "mahalanobis", "--json")
+        vedette(*sweep, home / "ray.json", "--ray", f"127.0.0.1:{port}", env=environment)
+    vedette(*sweep, home / "local.json")
+    spread, local = (json.loads((home / name).read_text())["results"] for name in ("ray.json", "local.json"))
+    assert spread["mahalanobis"]["auc_pr"] == local["mahalanobis"]["auc_pr"] > 0.5
     assert (home / "killed").exists(), done.stderr
     assert "Nothing was published: its disk is on fire" in done.stdout, done.stderr
     assert "# lab" in done.stdout
