@@ -68,5 +68,5 @@ def card_wear(folder, report, hours=4):
         report(
             f"Written a day, 10 nodes every {period_s} s",
             f"{written / 1e6:.0f} MB in {n_commits * 24 // hours:,} commits",
-            "≤ 300 MB",
+            "≤ 300 MB" if period_s == 30 else "",
         )

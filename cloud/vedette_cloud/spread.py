@@ -28,6 +28,11 @@ def run_each(
         yield item, result
 
 
+def _call(function: Callable[[Item], Result], item: Item) -> Result:
+    """Ray makes tasks of plain functions only, and not of a `partial`."""
+    return function(item)
+
+
 def _on_ray(
     function: Callable[[Item], Result], items: Iterable[Item], address: str
 ) -> Iterator[tuple[Item, Result | Exception]]:
@@ -39,8 +44,8 @@ def _on_ray(
     except (ConnectionError, ValueError) as error:
         raise VedetteError(f"no Ray cluster answers at {address}") from error
     try:
-        task = ray.remote(max_retries=RETRIES)(function)
-        waiting = {task.remote(item): item for item in items}
+        task, shared = ray.remote(max_retries=RETRIES)(_call), ray.put(function)
+        waiting = {task.remote(shared, item): item for item in items}
         while waiting:
             [done], _ = ray.wait(list(waiting))
             try:
