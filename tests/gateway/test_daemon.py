@@ -7,6 +7,7 @@ import signal
 import socket
 import ssl
 import threading
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -171,6 +172,49 @@ def test_messages_of_any_qos_and_with_properties_arrive(tmp_path, broker):
         gateway.stop()
         gateway.start().stop()
     assert gateway.status()["repeated"] == 0, "the broker sent again what had been acknowledged"
+
+
+def test_a_link_that_drops_just_after_the_login_is_made_again(tmp_path):
+    broker = OpenBroker(tmp_path)
+    with ExitStack() as stack:
+        gateway = RunningGateway(tmp_path, broker=broker.url)
+        with socket.create_server(("127.0.0.1", broker.port)) as impostor:
+            impostor.settimeout(60)
+            stack.callback(gateway.start(wait=False).stop)
+            for answer in (
+                b"\x20\x03\x00\x00\x00",
+                b"\x20\x03\x00\x00\x00\x32\x7f\x00",
+            ):  # the second stops in mid-packet
+                with impostor.accept()[0] as link:
+                    link.recv(999)
+                    link.sendall(answer)
+        stack.enter_context(broker)
+        wait_for(lambda: "Connected to the broker" in gateway.log)
+        stack.enter_context(Client(broker.port)).send("a", reading(1))
+        wait_for(lambda: gateway.status()["readings"] == 1)
+
+
+def test_commits_are_grouped_and_an_idle_gateway_writes_nothing(tmp_path, broker):
+    with (
+        RunningGateway(tmp_path, broker=broker.url) as gateway,
+        Client(broker.port).subscribe("vedette/a/ack") as client,
+    ):
+        gateway.process.send_signal(signal.SIGSTOP)
+        for seq in range(500):
+            client.send("a", reading(seq))
+        gateway.process.send_signal(signal.SIGCONT)
+        confirmations = []
+        while sum(confirmations) < 500:
+            confirmations.append(len(client.receive()[1]["seqs"]))
+        assert len(confirmations) < 25
+        wait_for(lambda: gateway.state.live()["problems"] == {})
+
+        def changed():
+            return {path: path.stat().st_mtime_ns for path in gateway.state.path.iterdir() if path.stat().st_size}
+
+        before = changed()
+        time.sleep(3)
+        assert changed() == before
 
 
 def test_what_the_broker_drops_is_not_confirmed_so_it_is_sent_again(tmp_path):

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from functools import cache
+from io import TextIOWrapper
 from typing import Any
 
 import typer
@@ -70,6 +71,8 @@ def main() -> None:
     # The matrices are tiny, and idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # or training on a busy machine is many times slower
+    if isinstance(sys.stdout, TextIOWrapper):  # summaries hold ° and ₂, which not every console can show
+        sys.stdout.reconfigure(errors="replace")
     try:
         sys.exit(app(standalone_mode=False))
     except typer.Abort:

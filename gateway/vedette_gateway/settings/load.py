@@ -63,7 +63,11 @@ def _reword(message: str, shape: type) -> str:
         nearest = elsewhere or difflib.get_close_matches(name.lower(), known, 1, 0)
         return f"there is no setting {name!r}; the nearest is `{nearest[0]}`"
     if "regex" in problem:
-        problem = "expected an http:// or https:// address" if "https?" in problem else "this is not a valid name"
+        problem = (
+            "expected an http:// or https:// address"
+            if "https?" in problem
+            else "not a valid name; use up to 32 of A-Z a-z 0-9 _ -"
+        )
     if problem.startswith("Invalid enum") and place in CHOICES:
         problem = f"expected {CHOICES[place]}"
     return f"`{place}`: {problem}" if place else problem
