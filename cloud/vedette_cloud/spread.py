@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vedette_models.errors import VedetteError
 
@@ -28,7 +28,7 @@ def run_each(
         yield item, result
 
 
-def _call(function: Callable[[Item], Result], item: Item) -> Result:
+def _call(function: Callable[[Any], Any], item: Any) -> Any:
     """Ray makes tasks of plain functions only, and not of a `partial`."""
     return function(item)
 
