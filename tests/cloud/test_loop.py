@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ import urllib.request
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -227,7 +227,7 @@ def site(name, days, published):
 def test_an_interrupted_job_resumes_and_publishes_nothing_that_is_not_better(tmp_path, monkeypatch):
     published, trained, compare = [], [], job.compare
     monkeypatch.setattr(job, "train_challenger", lambda task: trained.append(task.site) or variant(50))
-    monkeypatch.setattr(job, "compare", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(job, "compare", Mock(side_effect=KeyboardInterrupt))
     sites = [site("young", 3, published), site("lab", 7.5, published)]
     with pytest.raises(KeyboardInterrupt):
         list(Job(folder=tmp_path).run(sites))
