@@ -158,7 +158,7 @@ def contest_on_tables(folders: list[Path], current: Bundle | None, seed: int, ef
         if not bundle or bundle.manifest.feature_set != challenger.manifest.feature_set:
             return Score(int((test.labels == 0).sum()), 0)  # the first of its kind has nothing to beat
         model = Classifier(bundle)
-        flagged = 1 - model.probabilities(test.select(model.columns).values)[:, model.benign] >= model.threshold
+        flagged = model.attack_scores(test.values, test.columns) >= model.threshold
         return Score(int(flagged[test.labels == 0].sum()), float(flagged[test.labels > 0].mean()))
 
     basis = f"{len(test):,} held-out rows of the benchmark"

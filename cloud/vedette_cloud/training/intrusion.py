@@ -73,8 +73,7 @@ def judge_host_model(bundle: Bundle, site_rows: Floats | None = None) -> dict[st
     model, table = _host_model(bundle), _held_out()
 
     def flagged(values: Floats) -> float:
-        found = model.probabilities(values[:, model.positions(hosts.COLUMNS)])
-        return float((1 - found[:, model.benign] >= model.threshold).sum() / max(len(values), 1))
+        return float((model.attack_scores(values, hosts.COLUMNS) >= model.threshold).sum() / max(len(values), 1))
 
     scores = {
         "caught": flagged(table.values[table.labels > 0]),

@@ -128,7 +128,7 @@ def _influx(state: State, settings: Settings) -> Finding | None:
 
 def _clock(state: State, _: Settings) -> Finding:
     fix = "connect the gateway to a time server, or fit a clock battery"
-    if (last_ms := ClockTrust(state.path, Clock()).last_alive_ms) and Clock().wall_ms() < last_ms - 300_000:
+    if ClockTrust(state.path, Clock()).is_behind(Clock().wall_ms()):
         return problem(f"it is behind the time that the gateway last ran at; {fix}")
     if TIMESYNC.exists() and not (TIMESYNC / "synchronized").exists():
         return Finding("note", f"it is not synchronised, so it will be wrong after a power cut; {fix}")

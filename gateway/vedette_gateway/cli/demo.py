@@ -18,15 +18,13 @@ def demo(
     """Run a gateway and five simulated nodes, and stage three faults."""
     import os
     import signal
-    import threading
 
+    from vedette_gateway.cli.running import stop_event
     from vedette_models.errors import VedetteError
 
     if os.name != "posix":
         raise VedetteError("the demo needs Linux or macOS; on Windows, run it under WSL")
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_event(signal.SIGHUP)
 
     from vedette_gateway.demo.site import run_demo
 

@@ -53,7 +53,7 @@ class Gateway:
         database = stack.enter_context(closing(connect(state.database)))
         self.pipeline = Pipeline(database, self.shelf.active("sensors", SensorModel), settings, clock)
         self.pipeline.listeners.append(_log_incidents)
-        self.loop = Loop(self.pipeline, self.inbox, [])
+        self.loop = Loop(self.pipeline, self.inbox)
         self.handlers: dict[str, Callable[[str], object]] = {
             "accounts": self._reload_accounts,
             "remove": self._remove,

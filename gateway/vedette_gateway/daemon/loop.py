@@ -31,8 +31,9 @@ RETRY_STORE_S = 2
 
 
 class Loop:
-    def __init__(self, pipeline: Pipeline, inbox: Inbox, links: list[MqttLink]) -> None:
-        self.pipeline, self.inbox, self.links = pipeline, inbox, links
+    def __init__(self, pipeline: Pipeline, inbox: Inbox) -> None:
+        self.pipeline, self.inbox = pipeline, inbox
+        self.links: list[MqttLink] = []
         self.chores: list[Callable[[], object]] = []  # run a few times a second, even while the store is failing
         self.store_chores: list[Callable[[], object]] = []  # these may write to the store
         self.readers: dict[socket, Callable[[], None]] = {}

@@ -23,10 +23,14 @@ class ClockTrust:
         self._behind_since_s: float | None = None
         self._noted_s = -1e9
 
+    def is_behind(self, now_ms: int) -> bool:
+        """Whether it is well before a time at which the gateway has already run."""
+        return now_ms < self._latest_ms - 5 * MINUTE_MS
+
     def check(self) -> bool:
         now_ms, now_s = self._clock.wall_ms(), self._clock.monotonic_s()
         is_synchronised = (TIMESYNC / "synchronized").exists()
-        if now_ms < self._latest_ms - 5 * MINUTE_MS and not is_synchronised:
+        if self.is_behind(now_ms) and not is_synchronised:
             self._behind_since_s = self._behind_since_s or now_s
             if now_s - self._behind_since_s < DOUBT_S:
                 return False

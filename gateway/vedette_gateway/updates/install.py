@@ -7,7 +7,7 @@ from vedette_gateway.store.database import connect, opened
 from vedette_gateway.times import Clock
 from vedette_gateway.traffic.watcher import Watcher
 from vedette_gateway.updates.shelf import Outcome, Shelf
-from vedette_gateway.updates.trial import try_sensor_model, try_traffic_model
+from vedette_gateway.updates.trial import TooSlowError, try_sensor_model, try_traffic_model
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import BundleError
 from vedette_models.sensors.scoring import SensorModel
@@ -41,7 +41,7 @@ def _judge(state: State, shelf: Shelf, bundle: Bundle, mode: Mode) -> tuple[Lite
             else:
                 seen = try_traffic_model(new.model, shelf.active(kind, Watcher).model, database)
         except BundleError as error:
-            if mode != "shadow" or str(error).startswith("it is too slow"):  # in shadow only its cost can do harm
+            if mode != "shadow" or isinstance(error, TooSlowError):
                 raise
             seen = str(error)
     if mode == "shadow":

@@ -29,12 +29,16 @@ BLIND_SHARE = 0.6  # of what the model in use catches
 MIN_TRAFFIC_ROWS = 200
 
 
+class TooSlowError(BundleError):
+    """The one fault that does harm even in shadow."""
+
+
 def try_sensor_model(new: SensorModel, current: SensorModel, database: Database) -> str | None:
     """Raises the reason to refuse it. Otherwise returns what was seen, or None with no history to try it on."""
     windows = np.zeros((16, len(new.layout.lags), new.layout.n_inputs), np.float32)
     step_s, n_nodes = _cost_s(lambda: new.score(windows)) / len(windows), len(current_cards(database))
     if step_s > MAX_STEP_S or step_s * n_nodes / 60 > MAX_LOAD:
-        raise BundleError(f"it is too slow: {step_s * 1000:.0f} ms a minute for each of {n_nodes} nodes")
+        raise TooSlowError(f"it is too slow: {step_s * 1000:.0f} ms a minute for each of {n_nodes} nodes")
 
     stages, n_left = {}, max(int(BUDGET_S / step_s), 2 * MIN_MINUTES)
     for node, recording in stored_history(database, HISTORY_DAYS, MAX_NODES).items():
@@ -66,7 +70,7 @@ def try_traffic_model(new: Classifier, current: Classifier, database: Database) 
     """As `try_sensor_model`. Only per-host features are kept, so other models have no history."""
     rows = np.ones((64, len(new.columns)), np.float32)
     if (row_s := _cost_s(lambda: new.probabilities(rows)) / len(rows)) > MAX_TRAFFIC_ROW_S:
-        raise BundleError(f"it is too slow: {row_s * 1000:.0f} ms a row")
+        raise TooSlowError(f"it is too slow: {row_s * 1000:.0f} ms a row")
     history = ordinary_rows(database, hosts.NAME)
     if not set(new.columns) <= set(hosts.COLUMNS) or history is None or len(history) < MIN_TRAFFIC_ROWS:
         return None
@@ -85,10 +89,10 @@ def try_traffic_model(new: Classifier, current: Classifier, database: Database) 
 
 
 def _n_flagged(model: Classifier, rows: Floats) -> int:
-    probabilities = model.probabilities(rows[:, model.positions(hosts.COLUMNS)])
-    if not np.isfinite(probabilities).all():
+    scores = model.attack_scores(rows, hosts.COLUMNS)
+    if not np.isfinite(scores).all():
         raise BundleError("some of its scores were not finite")
-    return int((1 - probabilities[:, model.benign] >= model.threshold).sum())
+    return int((scores >= model.threshold).sum())
 
 
 def _cost_s(work: Callable[[], object]) -> float:

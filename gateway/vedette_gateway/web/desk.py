@@ -34,6 +34,9 @@ class Desk:
     def nodes(self) -> list[Json]:
         return self._on_loop(lambda: [self._node(name) for name in sorted(self._pipeline.cards)])
 
+    def has_node(self, name: str) -> bool:
+        return name in self._pipeline.cards
+
     def node(self, name: str) -> Json:
         self._check_node(name)
         return self._on_loop(lambda: self._node(name))
@@ -122,7 +125,7 @@ class Desk:
         raise HTTPException(404, "There is no such incident")
 
     def _check_node(self, name: str) -> None:
-        if name not in self._pipeline.cards:
+        if not self.has_node(name):
             raise HTTPException(404, "There is no such node")
 
     def _on_loop(self, work: Callable[[], Result]) -> Result:

@@ -46,7 +46,7 @@ def page_routes(desk: Desk, problems: Callable[[], dict[str, str]]) -> list[Rout
 
     def incident(request: Request) -> HTMLResponse:
         found = desk.incident(request.path_params["number"])
-        node = next((one for one in desk.nodes() if one["name"] == found["node"]), None)
+        node = desk.node(found["node"]) if desk.has_node(found["node"]) else None
         return render(request, "incident", incident=found, node=node, span=node and _span(found, node))
 
     def models(request: Request) -> HTMLResponse:

@@ -58,6 +58,11 @@ class Classifier:
         result: Floats = odds / odds.sum(1, keepdims=True)
         return result
 
+    def attack_scores(self, values: Floats, columns: Sequence[str]) -> Floats:
+        """Each row's probability of attack. `columns` names those of `values`, which may be more than it reads."""
+        scores: Floats = 1 - self.probabilities(values[:, self.positions(columns)])[:, self.benign]
+        return scores
+
     def contributions(self, row: Floats, kind: int, columns: list[int]) -> Floats:
         """How far each of `columns` moves `row` from benign towards class `kind`.
 
