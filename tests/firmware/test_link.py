@@ -143,5 +143,6 @@ def test_the_heap_does_not_grow(site, tmp_path, sniffer_core):
             until(lambda: len(site.readings) >= part * n_readings // 10, 250)  # noqa: B023
             free.append(max(health["free_heap"] for health in site.health[-20:]))
     print(free)
-    assert [one["seq"] for one in site.stored()] == list(range(len(site.readings)))  # so it never restarted
+    assert board.transcript.count(b"rst:") == 1, board.transcript.decode()
+    assert [one["seq"] for one in site.stored()] == list(range(len(site.readings)))
     assert max(free[-3:]) >= max(free[1:4]) - 1024

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from backlog.retained import Retained
     from shapes import Value
 
-_PIECE_BYTES = 400  # a fragmented heap has no room for a whole batch in one piece
+_BATCH_BYTES = 3000  # the heap must hold all of it, and go on sampling
 
 
 class Batch:
@@ -64,25 +64,24 @@ class Outbox:
             self._in_hand = None
 
     async def next_batch(self, limit: int) -> tuple[Batch, list[bytes]]:
-        """Wait for something to send, and give it with its JSON, in pieces."""
+        """Wait for something to send, and give it with its JSON: a piece a reading, to fit a fragmented heap."""
         while not (frames := self.spool.peek(limit) or ([(self._in_hand, -1, 0)] if self._in_hand else [])):
             self._added.clear()
             await self._added.wait()
         batch = Batch(unpack(frames[0][0])[BOOT], self.clock.now())
-        pieces = [b"["]
+        pieces: list[bytes] = []
+        n_bytes = 0
         for place in frames:
             record = unpack(place[0])
-            if record[BOOT] != batch.boot:
+            if record[BOOT] != batch.boot or n_bytes >= _BATCH_BYTES:
                 break
-            if len(pieces[-1]) > _PIECE_BYTES:
-                pieces.append(b"")
             text = to_json(record, self._keys, self.clock.describe(record))
-            pieces[-1] += ("," + text if batch.waiting else text).encode()
+            pieces.append(("," + text if pieces else text).encode())
+            n_bytes += len(text)
             batch.waiting.append(record[SEQ])
             batch.last = place
         batch.size = len(batch.waiting)
-        pieces[-1] += b"]"
-        return batch, [pieces[0][1:-1]] if batch.size == 1 else pieces
+        return batch, pieces if batch.size == 1 else [b"["] + pieces + [b"]"]
 
     def confirm(self, batch: Batch, seqs: list[object], unix_ms: int | None) -> None:
         """Take note of a confirmation, and let go of the batch once all of it is settled."""

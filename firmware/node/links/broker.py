@@ -22,7 +22,7 @@ _IPPROTO_TCP, _TCP_NODELAY = 6, 1
 
 
 class BrokerLink:
-    batch_limit = 25  # what the heap holds with ease
+    batch_limit = 25
 
     def __init__(self, settings: "Settings", wifi: "Wifi", topics: str) -> None:
         self._settings = settings

@@ -68,7 +68,7 @@ class Mqtt:
     async def _write(self, kind: int, body: bytes, pieces: list[bytes]) -> None:
         size = len(body) + sum(len(piece) for piece in pieces)
         header = (kind, size) if size < 0x80 else (kind, size & 0x7F | 0x80, size >> 7)
-        for piece in [bytes(header) + body + b"".join(pieces[:1])] + pieces[1:]:
+        for piece in [bytes(header) + body] + pieces:
             self._stream.write(piece)
             await self._stream.drain()
 

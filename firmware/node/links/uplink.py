@@ -24,6 +24,7 @@ class Uplink:
         self.state = "starting"
         self._outbox = outbox
         self._retry_ms = _FIRST_RETRY_MS
+        self._batch_limit = link.batch_limit
 
     async def run(self) -> None:
         while True:
@@ -36,6 +37,11 @@ class Uplink:
                     began = time.ticks_ms()
             except OSError as error:
                 self.state = f"connection lost ({error})" if opened else str(error)
+            except MemoryError:
+                if self._batch_limit == 1:
+                    raise  # only a restart mends this heap
+                self._batch_limit //= 2
+                self.state = "short of memory"
             finally:
                 self.link.close()
             # The jitter spreads the handshakes of a whole site after an outage.
@@ -46,7 +52,7 @@ class Uplink:
     async def _send_batch(self) -> None:
         # Until the gateway has answered, one reading will do: the answer also sets the clock for the rest.
         answering = self.state == "ok"
-        batch, pieces = await self._outbox.next_batch(self.link.batch_limit if answering else 1)
+        batch, pieces = await self._outbox.next_batch(self._batch_limit if answering else 1)
         await self.link.send("readings", pieces)
         pieces.clear()
         try:

@@ -18,6 +18,7 @@ from backlog import record  # noqa: E402
 from backlog.outbox import Outbox  # noqa: E402
 from backlog.retained import Retained  # noqa: E402
 from backlog.spool import Spool  # noqa: E402
+from links.uplink import Uplink  # noqa: E402
 
 BLOCK = 4096
 NOW = 1_798_872_509_000
@@ -245,6 +246,58 @@ def check_a_batch_is_kept_until_all_of_it_is_confirmed():
     assert outbox.queued() == 4
     outbox.confirm(batch, [1], NOW)
     assert outbox.queued() == 1
+
+
+def check_a_batch_of_wide_readings_is_small_and_comes_in_small_pieces():
+    outbox = start()
+    for _ in range(30):
+        outbox.add(BUSY_SITE)
+    batch, pieces = asyncio.run(outbox.next_batch(25))
+    assert [one["seq"] for one in json.loads(b"".join(pieces))] == batch.waiting == list(range(batch.size))
+    assert max(map(len, pieces)) < 300 and 2500 < sum(map(len, pieces)) < 3400
+
+
+class ShortOfMemory:
+    """A link that confirms what it is sent, and has room for only so many readings at once."""
+
+    batch_limit = 25
+
+    def __init__(self, room):
+        self.room, self.sent = room, []
+
+    async def open(self):
+        pass
+
+    async def send(self, kind, pieces):
+        sent = json.loads(b"".join(pieces))
+        self.batch = sent if isinstance(sent, list) else [sent]
+        if len(self.batch) > self.room:
+            raise MemoryError
+        self.sent += [one["seq"] for one in self.batch]
+
+    async def receive(self):
+        return {"boot": self.batch[0]["boot"], "seqs": [one["seq"] for one in self.batch]}
+
+    def close(self):
+        pass
+
+
+def catch_up(link, n_readings):
+    outbox = start()
+    sample(outbox, n_readings)
+    sim_time.timeline.speed = 1000
+    asyncio.run(asyncio.wait_for(Uplink(link, outbox).run(), 600))
+
+
+def check_a_short_heap_makes_batches_smaller_and_only_a_hopeless_one_restarts_the_node():
+    for room, ending, delivered in ((4, asyncio.TimeoutError, list(range(60))), (0, MemoryError, [])):
+        link = ShortOfMemory(room)
+        try:
+            catch_up(link, 60)
+        except ending:
+            assert link.sent == delivered
+        else:
+            raise AssertionError("the uplink ended by itself")
 
 
 def check_readings_from_before_the_clock_was_set_get_their_times():
