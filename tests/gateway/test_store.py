@@ -1,13 +1,18 @@
+import csv
+import io
 import random
 import shutil
 import sqlite3
 
 import msgspec
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from tests.support.gateway import START_MS, reading
 from tests.support.pipeline import Bench
 from vedette_gateway.daemon.upkeep import Upkeep
+from vedette_gateway.logs.write import write_log
 from vedette_gateway.settings.schema import Influx, Settings, Store
 from vedette_gateway.store import retention
 from vedette_gateway.store.database import SCHEMAS, StoreError, connect, is_damage, set_number
@@ -53,6 +58,33 @@ def test_a_full_disk_confirms_nothing_and_loses_nothing(bench):
     bench.database.execute("PRAGMA max_page_count = 1000000")
     bench.send()
     assert [one.seq for one in bench.stored()] == bench.acks[0]["seqs"] == list(range(500))
+
+
+A_READING = st.tuples(st.integers(0, 9), st.sets(st.sampled_from(["temperature", "lux", "co2", "wind"]), min_size=1))
+
+
+@given(st.lists(A_READING | st.sampled_from(["commit", "checkpoint", "restart", "relearn"]), max_size=12))
+@example([(0, {"lux"}), "relearn", (1, {"co2"}), "checkpoint"])
+@example([(5, {"lux"}), (1, {"co2"}), "checkpoint"])
+@example([(5, {"lux"}), (1, {"co2"}), "restart", "checkpoint"])
+def test_the_export_holds_every_value_whatever_came_between(tmp_path_factory, events):
+    bench, sent = Bench(tmp_path_factory.mktemp("state")), []
+    for event in [*events, "commit"]:
+        if isinstance(event, tuple):
+            sent.append(dict.fromkeys(event[1], "20.0"))
+            bench.take({"boot": 1, "seq": len(sent), "ts": START_MS + 60_000 * event[0]} | dict.fromkeys(event[1], 20))
+            continue
+        bench.pipeline.commit()
+        if event == "relearn":
+            bench.pipeline.relearn("a")
+        elif event == "checkpoint":
+            bench.pipeline.checkpoint()
+        elif event == "restart":
+            bench.restart()
+    write_log(bench.database, log := io.StringIO())
+    bench.database.close()
+    rows = csv.DictReader(log.getvalue().splitlines())
+    assert [{name: row[name] for name in row.keys() - {"time", "node"} if row[name]} for row in rows] == sent
 
 
 DAMAGE = {

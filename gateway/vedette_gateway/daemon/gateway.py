@@ -57,7 +57,7 @@ class Gateway:
         self.handlers: dict[str, Callable[[str], object]] = {
             "accounts": self._reload_accounts,
             "remove": self._remove,
-            "relearn": self._relearn,
+            "relearn": self.pipeline.relearn,
         }
         self.broker: Mosquitto | None = None
         self.link = self._join_broker()
@@ -160,13 +160,6 @@ class Gateway:
             self.pipeline.commit()
             self.pipeline.cards[node].retired = True
             self.pipeline.detector.relearn(node, keep_breaches=False)
-            self.pipeline.checkpoint(node)
-
-    def _relearn(self, node: str) -> None:
-        if card := self.pipeline.cards.get(node):
-            self.pipeline.commit()
-            self.pipeline.detector.relearn(node)
-            card.learning, card.hours_learned, card.values = True, 0, {}
             self.pipeline.checkpoint(node)
 
 

@@ -120,6 +120,13 @@ class Pipeline:
             self._close_orphans()
             self.commit()
 
+    def relearn(self, node: str) -> None:
+        if card := self.cards.get(node):
+            self.commit()
+            self.detector.relearn(node)
+            card.learning, card.hours_learned, card.values = True, 0, {}
+            self.checkpoint(node)
+
     def open_incidents(self, node: str) -> list[Incident]:
         slot, silent = self.detector.slots.get(node), self.silence.incidents.get(node)
         return ([] if slot is None else self.detector.watches[slot].open_incidents()) + ([silent] if silent else [])
@@ -172,6 +179,8 @@ class Pipeline:
             card.learning = card.hours_learned < LEARNING_HOURS
             if watch.period_ms:
                 card.period_s = watch.period_ms / 1000
-            if len(card.channels) != len(watch.presence.pulses):
-                card.channels = list(dict.fromkeys([*card.channels, *watch.presence.pulses]))
+            card.note_channels(watch.presence.pulses)
+        for reading in fresh:
+            if reading.late:  # detection never sees its channels, but they are stored
+                cards[reading.node].note_channels(reading.values)
         self._unsaved.update(nodes)

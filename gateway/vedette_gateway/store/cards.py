@@ -19,6 +19,10 @@ class Card(msgspec.Struct):
     health: dict[str, Any] | None = None
     retired: bool = False  # removed by the owner, so its silence means nothing
 
+    def note_channels(self, named: dict[str, Any]) -> None:
+        if named.keys() - self.channels:
+            self.channels = list(dict.fromkeys([*self.channels, *named]))
+
     def state(self, is_silent: bool) -> str:
         return "removed" if self.retired else "silent" if is_silent else "learning" if self.learning else "watching"
 
@@ -39,6 +43,6 @@ def current_cards(database: Database) -> dict[str, Card]:
     for _, page in pages(database, get_number(database, "checkpoint")):
         for reading in page:
             card = cards.get(reading.node) or cards.setdefault(reading.node, Card())
-            card.channels += [name for name in reading.values if name not in card.channels]
+            card.note_channels(reading.values)
             card.time = card.time if reading.late else reading.time
     return cards
