@@ -297,10 +297,20 @@ def test_backup_and_restore_keep_data_and_the_nodes_logins(tmp_path):
         old.run("backup", tmp_path / "backup")
     assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
     assert "already holds" in mistake("restore", tmp_path / "backup", "--state", old.state.path)
+    assert "overwritten" in mistake("backup", old.state.database, "--state", old.state.path)
+    old.run("backup", tmp_path / "backup")
+    (mine := tmp_path / "project" / "models" / "mine").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    (old.state.models / "theirs").parent.mkdir(exist_ok=True)
+    (old.state.models / "theirs").write_text("theirs")
+    old.run("backup", tmp_path / "with-models")
+    assert "overwritten" in mistake("restore", tmp_path / "with-models", "--state", tmp_path / "project")
+    assert mine.read_text() == "mine"
     (tmp_path / "cut").write_bytes((tmp_path / "backup").read_bytes()[:-30])
     assert "damaged" in mistake("restore", tmp_path / "cut", "--state", tmp_path / "nothing")
     (tmp_path / "new").mkdir()
     new = RunningGateway(tmp_path / "new")
+    new.state.settings_file.unlink()  # the backup brings its own
     new.run("restore", tmp_path / "backup")
     with new, Client(credentials=credentials).subscribe("vedette/a/ack") as client:
         assert confirmed(client, "a", 1)

@@ -1,7 +1,6 @@
 """One file with a gateway's data, keys, models and settings."""
 
 import os
-import shutil
 import sqlite3
 import zipfile
 import zlib
@@ -20,6 +19,8 @@ def back_up(state: State, out: Path) -> None:
     """Safe while the gateway runs."""
     if out.is_dir():
         raise VedetteError(f"{out} is a folder; name the file to write")
+    if out.exists() and out.stat().st_size and not _is_backup(out):
+        raise VedetteError(f"{out} is not an earlier backup, and would be overwritten; name another file")
     with TemporaryDirectory(dir=out.absolute().parent, prefix=".vedette-") as scratch:
         copy, draft = Path(scratch, "copy"), Path(scratch, "draft")
         with opened(state.existing().database) as database:
@@ -51,12 +52,19 @@ def restore(state: State, backup: Path) -> None:
                 database.execute("SELECT max(id) FROM readings")
         except (zipfile.BadZipFile, zlib.error, EOFError, sqlite3.Error) as error:
             raise VedetteError(f"{backup} is damaged, or is not a backup ({error})") from error
+        for path in unpacked.path.iterdir():
+            if (old := state.path / path.name).is_file() or any(old.glob("*")):
+                raise VedetteError(f"{old} would be overwritten; move it away, or restore into an empty folder")
         for path in unpacked.path.rglob("*"):
             path.chmod(0o700 if path.is_dir() else 0o600)
             _sync(path)
         for path in sorted(unpacked.path.iterdir(), key=lambda path: path == unpacked.database):
-            shutil.rmtree(state.path / path.name, ignore_errors=True)
             path.replace(state.path / path.name)
+
+
+def _is_backup(path: Path) -> bool:
+    with path.open("rb") as file:
+        return MARK.encode() in file.read(100)  # a zip starts with its first member's name
 
 
 def _sync(path: Path) -> None:
