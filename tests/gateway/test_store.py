@@ -87,6 +87,15 @@ def test_the_export_holds_every_value_whatever_came_between(tmp_path_factory, ev
     assert [{name: row[name] for name in row.keys() - {"time", "node"} if row[name]} for row in rows] == sent
 
 
+@pytest.mark.parametrize("hours", [24, 168])
+def test_small_values_are_not_charted_as_zero(bench, hours):
+    bench.send([reading(seq, current=2e-5) for seq in range(100)])
+    bench.pipeline.checkpoint()
+    chart = stored_chart(bench.database, "a", START_MS, START_MS + hours * 3_600_000, [], {})
+    line = chart.lines()["current"]
+    assert {*line.low, *line.mean, *line.high} == {2e-5}
+
+
 DAMAGE = {
     "header": (lambda content: bytes(100) + content[100:], 5000),
     "first page": (lambda content: bytes(4096) + content[4096:], 5000),

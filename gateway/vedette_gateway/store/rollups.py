@@ -58,8 +58,9 @@ class Rollups:
             stats: Stats = {}
             if names:
                 table = np.frombuffer(bucket.values, np.float32).astype(float).reshape(-1, len(names))
-                columns = np.array([table.min(0), table.max(0), table.sum(0)]).round(4).tolist()
-                stats = {name: (a, b, c, len(table)) for name, a, b, c in zip(names, *columns, strict=True)}
+                columns = np.array([table.min(0), table.max(0), table.sum(0)]).tolist()
+                for name, low, high, total in zip(names, *columns, strict=True):
+                    stats[name] = (brief(low), brief(high), brief(total), len(table))
             if scores := bucket.scores:
                 stats["score"] = (min(scores), max(scores), round(sum(scores), 3), len(scores))
             yield node, hour, bucket.first_id, bucket.last_id, stats
@@ -81,9 +82,14 @@ class Rollups:
         self._buckets.clear()
 
 
+def brief(value: float) -> float:
+    """To the digits of a 32-bit float, whatever its size."""
+    return float(f"{value:.7g}")
+
+
 def merge(one: Stats, other: Stats) -> Stats:
     merged = one | other
     for name in one.keys() & other.keys():
         a, b = one[name], other[name]
-        merged[name] = (min(a[0], b[0]), max(a[1], b[1]), round(a[2] + b[2], 3), a[3] + b[3])
+        merged[name] = (min(a[0], b[0]), max(a[1], b[1]), brief(a[2] + b[2]), a[3] + b[3])
     return merged

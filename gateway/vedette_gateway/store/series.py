@@ -9,7 +9,7 @@ import numpy as np
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.store import readings
 from vedette_gateway.store.database import Database
-from vedette_gateway.store.rollups import Band, Stats, decode_band, decode_stats
+from vedette_gateway.store.rollups import Band, Stats, brief, decode_band, decode_stats
 from vedette_gateway.times import HOUR_MS, SECOND_MS
 from vedette_models.channels import KNOWN, channel
 
@@ -66,7 +66,7 @@ class Chart:
             rows: list[tuple[int, tuple[float | None, ...]]] = [(before + 1, (None,) * 5)] * bool(
                 place - before > bridged
             )
-            for at, values in [*rows, (place, (low, round(total / count, 3), high, *usual))]:
+            for at, values in [*rows, (place, (low, min(max(low, brief(total / count)), high), high, *usual))]:
                 line.time.append(at * self.step_ms)
                 for column, value in zip(msgspec.structs.astuple(line)[3:], values, strict=True):
                     column.append(value)
