@@ -19,12 +19,12 @@ def look_back(states: States, runs: Runs, minutes: Ints, levels: Floats, row: in
     Call it before `extend`. The result does not depend on where the pass began.
     """
     node, now, first = runs.row_nodes[row], minutes[row], runs.first[runs.run_of_row[row]]
-    stamps = np.concatenate([minutes[first:row], states["trail_minutes"][node]])
-    trail = np.concatenate([levels[first:row], states["trail"][node]])
+    stamps = np.concatenate([minutes[first:row][::-1], states["trail_minutes"][node]])
+    trail = np.concatenate([levels[first:row][::-1], states["trail"][node]])
     ages = now - stamps
     is_quarter = np.arange(len(ages)) >= len(ages) - N_TRAIL_QUARTERS
     recent = (ages > 0) & (ages < N_TRAIL_MINUTES)
     older = (ages >= N_TRAIL_MINUTES) & (ages < (N_TRAIL_QUARTERS - 4) * 15) & (stamps < now // 60 * 60)
     usable = np.flatnonzero(np.where(is_quarter, older, recent))
-    usable = usable[np.argsort(ages[usable], kind="stable")]
+    usable = usable[np.unique(ages[usable], return_index=True)[1]]  # after a step back, a minute comes twice
     return ages[usable], trail[usable]
