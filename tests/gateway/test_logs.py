@@ -1,6 +1,7 @@
 import gzip
 import zipfile
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,6 +38,28 @@ SAME = {
         "time,temp,hum\n2026-01-15 15:00,20.5,40\n2026-01-15 15:01,-1.5,41.5",
         {"timezone": "Europe/Berlin"},
     ),
+    "named offsets": (CLEAN.replace("T14:00:00Z", " 16:00:00 GMT+2").replace("T14:01:00Z", " 09:01 UTC-05:00"), {}),
+    "javascript": (
+        "time,temp,hum\nThu Jan 15 2026 15:00:00 GMT+0100 (Central European Standard Time),20.5,40\n"
+        "Thu Jan 15 2026 15:01:00 GMT+0100 (Central European Standard Time),-1.5,41.5",
+        {},
+    ),
+    "an offset after PM": (
+        "time,temp,hum\n2026-01-15 04:00 PM +02:00,20.5,40\n2026-01-15 04:01 PM +02:00,-1.5,41.5",
+        {"timezone": "Europe/Berlin"},
+    ),
+    "zone and unit in the header": (
+        '#,"Date Time, GMT-05:00","Temp, °F (S/N: 7)","RH, % (S/N: 7)"\n'
+        "1,01/15/26 09:00:00 AM,68.9,40\n2,01/15/26 09:01:00 AM,29.3,41.5",
+        {},
+    ),
+    "a column of units": ("time,temp,unit,hum\n1768485600,20.5,C,40\n1768485660,29.3,F,41.5", {}),
+    "a dew point": ("time,Dew point temp,Room temp,hum\n1768485600,6,20.5,40\n1768485660,-9,-1.5,41.5", {}),
+    "one value a row": (
+        "time,sensor,value\n1768485600,temp,20.5\n1768485600,hum,40\n1768485660,temp,-1.5\n1768485660,hum,41.5",
+        {},
+    ),
+    "cut off": (CLEAN + "2026-01-15T14:02:00Z,a,2", {}),
     "no header": (
         "2026-01-15 14:00:00 7 20.5 40\n2026-01-15 14:01:00 8 -1.5 41.5",
         {"columns": ["date", "time", "-", "temperature", "humidity"]},
@@ -74,6 +97,9 @@ REFUSED = {
     "spreadsheet made dates": "time;temp\n" + "1768485600;Mai 60\n" * 4,
     "have no date": "time,temp\n14:00,20\n14:01,20",
     "look like the temperature": "time,temp,Temperature\n1768485600,1,2",
+    "line 10 starts a table with other": "time,temp,hum\n"
+    + "1768485600,20,40\n" * 8
+    + "time,hum,temp\n1768485660,40,20",
     "empty": "\n\n",
     "no rows": "time,node,temperature\n",
     "not UTF-8": CLEAN.encode("utf-16").decode("latin-1"),
@@ -116,6 +142,52 @@ def test_compressed_files_and_one_file_a_channel(tmp_path):
 def test_an_exports_channels_keep_their_names(tmp_path):
     log = read(tmp_path, "time,node,temperature,t,Temp,value,field,date\n2026-01-15T14:00:00Z,a,1,2,3,4,5,6")
     assert next(log.batches())[0].values == {"temperature": 1, "t": 2, "Temp": 3, "value": 4, "field": 5, "date": 6}
+
+
+def test_an_export_with_no_known_channel_keeps_its_names_too(tmp_path):
+    assert read(tmp_path, "time,node,no,no2\n2026-01-15T14:00:00Z,a,1,2").channels == ["no", "no2"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,location,temp", "{time},{place},{value}"),
+        ("time,ID,temp", "{time},{place},{value}"),
+        ("_time,_value,_field,_measurement", "{time},{value},temperature,{place}"),
+    ],
+)
+def test_places_stay_apart_and_one_is_no_error_code_beside_another(tmp_path, header, row):
+    places = {"porch": -1, "office": 21}
+    lines = [row.format(time=T0 + 60_000 * n, place=place, value=places[place]) for n in range(4) for place in places]
+    table = read(tmp_path, "\n".join([header, *lines])).table
+    assert table.groupby("node")["temperature"].agg(list).to_dict() == {"porch": [-1] * 4, "office": [21] * 4}
+
+
+def test_node_does_not_mix_a_logs_own_nodes(tmp_path):
+    with pytest.raises(DataError, match="2 nodes"):
+        read(tmp_path, CLEAN.replace(",a,", ",b,", 1), node="c")
+
+
+def test_what_is_left_out_or_taken_for_something_is_said(tmp_path):
+    log = read(tmp_path, "id,time,h,влажность\n1,1768485600,40,50\n2,1768485660,41,51")
+    assert "read 'h' as the humidity" in log.notes[0]
+    assert "left out 'id', 'влажность'" in log.notes[1]
+    read(tmp_path, CLEAN, "one.csv"), read(tmp_path, CLEAN.replace("20.5", "30"), "two.csv")
+    assert "skipped 4 values" in read_logs([tmp_path / "one.csv", tmp_path / "two.csv"], LogOptions()).notes[0]
+
+
+def test_an_entity_that_is_named_like_a_column_keeps_its_values(tmp_path):
+    log = read(tmp_path, "entity_id,state,last_changed\nsensor.cellar_energy_day,7,2026-01-15T14:00:00Z")
+    assert next(log.batches())[0].values == {"day_value": 7}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("step_minutes", [7, 30])
+def test_the_hour_that_comes_twice(tmp_path, order, step_minutes):
+    times = pd.date_range("2026-10-24 22:00Z", periods=60, freq=f"{step_minutes}min")
+    lines = [f"{time:%Y-%m-%d %H:%M},{node},20" for node in "ab" for time in times.tz_convert("Europe/Berlin")[::order]]
+    table = read(tmp_path, "\n".join(["time,node,temp", *lines]), timezone="Europe/Berlin").table
+    assert table["time"].tolist() == times.as_unit("ms").asi8.repeat(2).tolist()
 
 
 def test_the_papers_table_keeps_its_label_apart(tmp_path):

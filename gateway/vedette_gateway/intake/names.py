@@ -30,16 +30,28 @@ _ALIASES = {
     IGNORE: """id index row no reading epoch lat lon latitude longitude location result table start stop entryid
         unnamed0 lastupdated measurement""",
 }
+# Words that make a temperature or humidity some other quantity than the air's.
+_NOT_THE_ROOM = re.compile(
+    r"(?<![a-z])(internal|chip|cpu|esp32|device|target|set|setpoint|offset|calibration|dew|dewpoint|abs|absolute)(?![a-z])"
+)
 ROLES = {name: name for name in KNOWN} | {alias: role for role, names in _ALIASES.items() for alias in names.split()}
 
 
 def role_of(header: str) -> str:
     """`Temperature (°C)` is temperature. A name that is not known becomes a channel of its own."""
-    plain = unicodedata.normalize("NFKD", re.sub(r"[(\[].*[)\]]", "", header[:200])).lower()
+    plain = unicodedata.normalize("NFKD", re.sub(r"[(\[].*[)\]]|(GMT|UTC) ?[+-][\d:]+", "", header[:200])).lower()
     if (key := re.sub(r"[^a-z0-9]", "", plain)) in ROLES:
         return ROLES[key]
-    name = header if CHANNEL_NAME.fullmatch(header) else re.sub(r"[^a-z0-9]+", "_", plain).strip("_0123456789")[:32]
+    name = (
+        header
+        if CHANNEL_NAME.fullmatch(header)
+        else re.sub(r"[^a-z0-9]+", "_", plain).lstrip("_0123456789")[:32].rstrip("_")
+    )
     return name if CHANNEL_NAME.fullmatch(name) else IGNORE
+
+
+def is_of_the_room(name: str) -> bool:
+    return not _NOT_THE_ROOM.search(name.lower())
 
 
 def find_channel(name: str) -> tuple[str, str] | None:

@@ -5,21 +5,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, find_channel, role_of
+from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, find_channel, is_of_the_room, role_of
 from vedette_gateway.intake.reading import CHANNEL_NAME
 from vedette_gateway.logs.text import Cells
 from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
 
+# Columns that tell places apart if a few values come again and again. An `id` may as well count the rows.
+MAY_NAME_NODES = ("location", "place", "zone", "site", "sensor", "name", "host", "id")
+MAX_GUESSED_NODES = 100
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AP]M)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
 
 
 def is_fahrenheit(text: str) -> bool | None:
     """What a header or a cell's unit says, if anything."""
-    if re.search(r"fahrenheit|℉|(deg|temp|temperature|[^a-z]|^)f[)\]]?$", text := text.strip().lower()):
-        return True
-    return False if re.search(r"celsius|℃|(deg|temp|temperature|[^a-z]|^)c[)\]]?$", text) else None
+    for letter, names in (("f", "fahrenheit|℉"), ("c", "celsius|℃")):
+        anywhere = rf"{names}|(°|º|deg(rees?)?)[ _.]?{letter}(?![a-z])|[(\[] ?{letter} ?[)\]]"
+        if re.search(rf"{anywhere}|(temp|temperature|[^a-z]|^){letter}[)\]]?$", text.strip().lower()):
+            return letter == "f"
+    return None
 
 
 def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
@@ -34,9 +39,10 @@ def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
 
     if is_standard(cells.header) and not pairs:
         return _own_roles(cells.header)
+    free = [place for place, name in enumerate(cells.header) if name not in pairs]
     roles = [_checked(pairs.pop(name)) if name in pairs else role_of(name) for name in cells.header]
     # `Indoor temperature` is the temperature, if nothing else is.
-    hinted = [(find_channel(re.sub(r"(?<!co)\d+", "", role.lower())) or (role,))[0] for role in roles]
+    hinted = [_hinted(role) for role in roles]
     roles = [
         hint if hinted.count(hint) == 1 and hint in KNOWN else role for role, hint in zip(roles, hinted, strict=True)
     ]
@@ -45,7 +51,15 @@ def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
     if "time" not in roles and "date" not in roles and "epoch" in (names := [name.lower() for name in cells.header]):
         roles[names.index("epoch")] = "time"
     if "value" in roles and "field" not in roles and "entity" not in roles:
-        roles[roles.index("value")] = _channel_from_name(path) or "value_"
+        if named := [place for place in free if _names_channels(cells.table[place])]:
+            roles[named[0]] = "field"
+        else:
+            roles = [_channel_from_name(path) or "value_" if role == "value" else role for role in roles]
+    places = [
+        place for place in free if roles[place] != "field" and _names_nodes(cells.header[place], cells.table[place])
+    ]
+    if places and not {"node", "entity"} & set(roles) and "_field" not in cells.header:
+        roles[places[0]] = "node"
     # The same temperature twice, in both units.
     doubles = [place for place, role in enumerate(roles) if role == "temperature"]
     for place in doubles:
@@ -61,12 +75,53 @@ def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
 
 
 def is_standard(header: list[str] | None) -> bool:
-    return (
-        header is not None
-        and header[:2] == ["time", "node"]
-        and len(set(header)) == len(header)
-        and any(name in KNOWN for name in header)
-    )
+    """Whether `vedette export` may have written it: a known channel is spelt our way, or none is there."""
+    if header is None or header[:2] != ["time", "node"] or len(set(header)) < len(header):
+        return False
+    guesses = {_hinted(role_of(name)) for name in header[2:]}
+    is_foreign = guesses & {*KNOWN, "value"} or not all(map(CHANNEL_NAME.fullmatch, header[2:]))
+    return any(name in KNOWN for name in header) or not is_foreign
+
+
+def describe_roles(cells: Cells, roles: list[str], given: list[str]) -> list[str]:
+    """Notes on the columns that were taken for something that they do not say, or left out."""
+    if cells.header is None or any("=" not in one for one in given):
+        return []
+    chosen, taken, unused = {one.rpartition("=")[0] for one in given}, [], []
+    for place, (name, role) in enumerate(zip(cells.header, roles, strict=True)):
+        if name in chosen or name.lower().startswith(role):
+            continue
+        if role in (*KNOWN, "node"):
+            taken.append(f"{name!r} as the {role}")
+        elif role == IGNORE and name.strip("#") and cells.table[place].nunique() > 1:
+            unused.append(repr(name))
+    notes = [f"read {', '.join(taken)}"] * bool(taken)
+    return notes + [f"left out {', '.join(unused)}; --columns 'NAME=ROLE' brings a column in"] * bool(unused)
+
+
+def take_units(text: pd.DataFrame) -> "pd.Series[float] | None":
+    """Takes out a column that gives temperatures their unit: 1 for the rows in °F, 0 for °C, and else NaN."""
+    for name in text.columns:
+        if name.lower() in ("unit", "units", "unit_of_measurement"):
+            found = text[name].map({unit: is_fahrenheit(unit) for unit in text[name].unique()}).astype(float)
+            if found.notna().any():
+                del text[name]
+                return found
+    return None
+
+
+def _hinted(role: str) -> str:
+    found = find_channel(re.sub(r"(?<!co)\d+", "", role.lower()))
+    return found[0] if found and is_of_the_room(role) else role
+
+
+def _names_nodes(header: str, column: "pd.Series[str]") -> bool:
+    return header.lower() in MAY_NAME_NODES and 1 < column.nunique() <= min(MAX_GUESSED_NODES, len(column) / 2)
+
+
+def _names_channels(column: "pd.Series[str]") -> bool:
+    """As the middle column of `time,sensor,value` may."""
+    return any(len(name) > 1 and role_of(name) in KNOWN for name in column.iloc[:200].unique())
 
 
 def _own_roles(header: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, STRUCTURE
 from vedette_gateway.intake.reading import MAX_CHANNELS, NODE_NAME, Reading
-from vedette_gateway.logs.columns import assign_roles, is_standard
+from vedette_gateway.logs.columns import assign_roles, describe_roles, is_standard, take_units
 from vedette_gateway.logs.long_form import widen
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.logs.stamps import read_times
@@ -87,9 +87,15 @@ def read_logs(paths: Sequence[Path], options: LogOptions) -> Log:
         for number, (name, (_, log)) in enumerate(zip(names, unnamed, strict=True), 1):
             log.table["node"] = name if names.is_unique else f"{name[:28]}-{number}"
     table = pd.concat([log.table.assign(label=np.nan if log.labels is None else log.labels) for log in logs])
+    notes, n_values = (
+        [note for log in logs for note in log.notes],
+        table.drop(columns="label").iloc[:, 2:].count().sum(),
+    )
     table = table.groupby(["time", "node"], as_index=False).first()
     labels = table.pop("label")
-    return Log(table, labels if labels.notna().any() else None, [note for log in logs for note in log.notes])
+    if n_twice := n_values - table.iloc[:, 2:].count().sum():
+        notes.append(f"skipped {n_twice:,} values that an earlier file has for the same node and time")
+    return Log(table, labels if labels.notna().any() else None, notes)
 
 
 def _overlap(one: Log, other: Log) -> bool:
@@ -105,29 +111,24 @@ def _read(path: Path, options: LogOptions) -> Log:
     roles = assign_roles(cells, options.columns, path)
     headers = dict(zip(roles, cells.header or roles, strict=True))
     text = pd.DataFrame({role: cells.table[place] for place, role in enumerate(roles) if role != IGNORE})
+    fahrenheit = take_units(text)
     is_own_form = is_standard(cells.header) and not options.columns
     is_long = not is_own_form and "value" in text and ("field" in text or "entity" in text)
-    if is_long:
-        text = widen(text, cells, options.columns)
-    nodes = (
-        _node_names(text["node"])
-        if "node" in text and text["node"].any() and not options.node
-        else options.node or DEFAULT_NODE
+    text, notes = (
+        widen(text, cells, options.columns) if is_long else (text, describe_roles(cells, roles, options.columns))
     )
+    nodes = _nodes(text, options.node)
     structure = ["time", "node"] if is_own_form else [role for role in STRUCTURE if role != "label"]
-    table, notes = read_channels(
-        text.drop(columns=structure, errors="ignore"),
-        headers,
-        options,
-        is_own_form,
-    )
+    measured = text.drop(columns=structure, errors="ignore")
+    table, remarks = read_channels(measured, headers, nodes, fahrenheit, options, is_own_form)
+    notes += remarks
     channels = [name for name in table if name != "label"]
     if len(channels) > MAX_CHANNELS and not is_own_form:
         raise DataError(
             f"it has {len(channels)} channels, and a node may have {MAX_CHANNELS}; leave some out with --columns"
         )
     table.insert(0, "node", nodes)
-    table.insert(0, "time", _times(text.filter(structure), table, options))
+    table.insert(0, "time", _times(text.filter(structure), headers, table, options))
 
     skipped = Counter(cells.skipped)
     if (untimed := table["time"].isna()).any():
@@ -157,16 +158,27 @@ def _read(path: Path, options: LogOptions) -> Log:
     return Log(table, labels, [f"{path.name}: {note}" for note in notes])
 
 
-def _times(text: pd.DataFrame, table: pd.DataFrame, options: LogOptions) -> np.ndarray:
+def _times(text: pd.DataFrame, headers: dict[str, str], table: pd.DataFrame, options: LogOptions) -> np.ndarray:
+    header = f"{headers.get('date', '')} {headers.get('time', '')}"
     if options.period_s:
         return (UNDATED_START_MS + table.groupby("node").cumcount().to_numpy() * options.period_s * 1000).round()
     if "date" in text and "time" in text and not text["time"].iloc[:20].str.match(r"\d{4}-|\d{10}").any():
-        return read_times(text["date"].str.strip() + " " + text["time"].str.strip(), options)
+        return read_times(text["date"].str.strip() + " " + text["time"].str.strip(), header, options)
     if "time" in text or "date" in text:
-        return read_times(text["time" if "time" in text else "date"], options)
+        return read_times(text["time" if "time" in text else "date"], header, options)
     raise DataError(
         "it has no time column; give the seconds between rows with --period, or name one with --columns 'NAME=time'"
     )
+
+
+def _nodes(text: pd.DataFrame, given: str | None) -> "pd.Series[str]":
+    if "node" in text and text["node"].any():
+        names = _node_names(text["node"])
+        if not given:
+            return names
+        if (n_nodes := names[names != ""].nunique()) > 1:
+            raise DataError(f"it holds {n_nodes} nodes, which --node would mix into one")
+    return pd.Series(given or DEFAULT_NODE, text.index, dtype=object)
 
 
 def _node_names(column: "pd.Series[str]") -> "pd.Series[str]":

@@ -98,10 +98,16 @@ def read_cells(path: Path) -> Cells:
     is_note = table[0].isin([cell for cell in table[0].unique() if cell.startswith("#")]) | (table == "").all(axis=1)
     if header:
         is_note |= (table.iloc[:, : len(header)] == header).all(axis=1)  # logs that were joined end to end
+        if header[0] and (is_other := (table[0] == header[0]) & ~is_note).any():
+            raise DataError(f"line {is_other.idxmax()} starts a table with other columns; give each a file of its own")
     n_long = int((is_long & ~is_note).sum())
     if n_long > len(table) / 5:
         raise DataError(f"{n_long:,} rows have more cells than the header; if commas are decimal, quote the numbers")
-    return Cells(table[~is_note & ~is_long], header, +Counter({"with more cells than the header": n_long}))
+    table, skipped = table[~is_note & ~is_long], Counter({"with more cells than the header": n_long})
+    last = text[text.rfind("\n") + 1 :]
+    if len(table) > 1 and table.index[-1] == text.count("\n") + 1 and len(_split(last, separator)) < width:
+        table, skipped["cut off at the end of the file"] = table.iloc[:-1], 1  # 21.4 may have become 2
+    return Cells(table, header, +skipped)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -17,8 +17,14 @@ DOUBTFUL_CELSIUS = 45  # a room that is warmer than this on average is more like
 
 
 def read_channels(
-    text: pd.DataFrame, headers: dict[str, str], options: LogOptions, is_own_form: bool
+    text: pd.DataFrame,
+    headers: dict[str, str],
+    nodes: "pd.Series[str]",
+    fahrenheit: "pd.Series[float] | None",
+    options: LogOptions,
+    is_own_form: bool,
 ) -> tuple[pd.DataFrame, list[str]]:
+    """`fahrenheit` is what a column of units says of each row."""
     decimal = options.decimal or find_decimal([text[name] for name in text.columns])
     table, notes = pd.DataFrame(index=text.index), []
     for name in text.columns:
@@ -26,7 +32,11 @@ def read_channels(
         values, n_bad = numbers.values, int(numbers.unreadable.sum())
         n_good = int((~np.isnan(values)).sum())
         if name not in KNOWN and n_bad > n_good:
-            notes.append(f"left out the column {header!r}, which holds text")
+            notes.append(
+                f"left out the column {header!r}, which holds text"
+                + f"; if it tells places apart, say --columns '{header}=node'"
+                * (nodes.nunique() == 1 < text[name].nunique())
+            )
             continue
         if n_bad:
             line, cell = next(iter(text[name][numbers.unreadable].items()))
@@ -38,7 +48,9 @@ def read_channels(
                 )
             notes.append(f"{problem}; taken as missing")
         if name == "temperature":
-            if not is_own_form and (n_codes := _drop_error_codes(values)):
+            if fahrenheit is not None:
+                numbers.fahrenheit[:] = np.where(np.isnan(numbers.fahrenheit), fahrenheit, numbers.fahrenheit)
+            if not is_own_form and (n_codes := _drop_error_codes(values, nodes)):
                 notes.append(f"{n_codes:,} temperatures are error codes; taken as missing")
             values = _to_celsius(numbers, header, options, is_own_form)
         if n_impossible := int(((values < channel(name).low) | (values > channel(name).high)).sum()):
@@ -63,9 +75,10 @@ def _to_celsius(numbers: Numbers, header: str, options: LogOptions, is_own_form:
     return np.where(is_converted, ((numbers.values - 32) / 1.8).round(2), numbers.values)
 
 
-def _drop_error_codes(values: Doubles) -> int:
-    suspect = np.isin(values, ERROR_CODES)
-    others = pd.Series(np.where(suspect, np.nan, values))
+def _drop_error_codes(values: Doubles, nodes: "pd.Series[str]") -> int:
+    if not (suspect := np.isin(values, ERROR_CODES)).any():
+        return 0
+    others = pd.Series(np.where(suspect, np.nan, values)).groupby(nodes.to_numpy())
     distance = np.fmin(np.abs(values - others.ffill().to_numpy()), np.abs(values - others.bfill().to_numpy()))
     is_code = suspect & (distance > ERROR_CODE_JUMP)
     values[is_code] = np.nan
