@@ -34,6 +34,12 @@ def test_a_mistyped_setting_is_named(tmp_path, text, said):
     assert "s3cret" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("name", ["co", "probe1", "flux", "temp", "air_temperature", "in_humidity"])
+def test_a_limit_may_name_a_channel_that_is_like_a_known_one(tmp_path, name):
+    (tmp_path / "vedette.toml").write_text(f'[[limits]]\nchannel = "{name}"\nabove = 1')
+    assert load_settings(tmp_path / "vedette.toml").limits[0].channel == name
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

@@ -170,11 +170,14 @@ def test_a_channel_that_slows_down_is_accepted_and_a_later_failure_is_reported_t
     ]
 
 
-def test_a_limit_that_matches_nothing_is_named(bench):
-    bench.send(reading(1), node="A")
-    assert "from a" in idle_limits(FREEZER.limits, bench.pipeline.cards)
-    bench.send(reading(1))
-    assert idle_limits(FREEZER.limits, bench.pipeline.cards) is None
+def test_a_limit_that_matches_nothing_is_named():
+    assert "from a" in idle_limits(FREEZER.limits, {"A": ["temperature"], "a": ["lux"]})
+    assert idle_limits(FREEZER.limits, {"a": ["temperature"]}) is None
+
+
+def test_a_channel_that_has_failed_is_not_called_stuck_too():
+    found = detect(series(60, temperature=[20.1, 20.2] * 30 + [20.5] * 500, humidity=[40, 41] * 30 + [None] * 500))
+    assert [one.channels for one in found] == [("humidity",)]
 
 
 def test_impossible_values_are_named(bench):
@@ -247,10 +250,52 @@ def test_silence_goes_by_the_monotonic_clock_and_not_by_restarts(bench):
     assert run(0) == [("silent", False)]
 
 
+def live_through(bench, rounds, period_s):
+    """Each round's messages go 2 s apart, with the silence checked in between rounds."""
+    upkeep = Upkeep(bench.pipeline, bench.state, bench.settings)
+    for messages in rounds:
+        for fields in messages:
+            bench.clock.advance(2)
+            bench.send({"ts": bench.clock.wall} | fields)
+        for _ in range(period_s // 30):
+            bench.clock.advance(30)
+            upkeep.check_silence(None)
+    bench.send()
+    return [(one.kind, one.summary) for one in bench.incidents()]
+
+
+@pytest.mark.parametrize("period_s", [300, 1800, 3600])
+@pytest.mark.parametrize("messages", [[{"lux": 1}], [{"lux": 1}, {"co2": 400}]])
+def test_a_slow_but_punctual_publisher_is_silent_only_once_it_stops(bench, period_s, messages):
+    assert live_through(bench, [messages] * 50, period_s) == []
+    assert [kind for kind, _ in live_through(bench, [[]] * 6, period_s)] == ["silent"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "why"),
+    [
+        ({"lux": float("nan")}, "no usable"),
+        ({"lux": None}, "no usable"),
+        ({}, "no usable"),
+        ({"ts": START_MS, "lux": 1}, "same `ts`"),
+    ],
+)
+def test_messages_that_give_no_reading_do_not_hide_a_dead_sensor(bench, fields, why):
+    [(kind, summary)] = live_through(bench, [[{"ts": START_MS, "lux": 1}]] + [[{"lux": 1}]] * 5 + [[fields]] * 9, 30)
+    assert kind == "silent"
+    assert why in summary
+
+
+def test_the_period_that_a_node_declares_outweighs_an_early_outage(bench):
+    bench.take({"period_s": 30}, leaf="health")
+    bench.send([reading(seq) for seq in (0, 1, 200)])
+    assert bench.pipeline.cards["a"].period_s == 30
+
+
 def test_a_battery_sensor_may_be_quiet_for_an_hour():
     source = Source(format="zigbee2mqtt", device="a", node="a")
     silence = Silence(["a"], [], 0, [source])
-    assert [len(silence.check({"a": Card(period_s=30)}, hours * 3600, 0)) for hours in (1, 3)] == [0, 1]
+    assert [len(silence.check({"a": Card(period_s=30)}, {}, hours * 3600, 0)) for hours in (1, 3)] == [0, 1]
 
 
 def test_what_is_marked_normal_does_not_alert_again_unless_it_goes_further(bench):

@@ -61,7 +61,9 @@ def test_a_confirmation_follows_the_commit_and_lists_what_is_settled(bench):
 )
 def test_a_bad_value_costs_only_its_channel(bench, odd):
     bench.send(
-        json.dumps(reading(1, humidity=40, co2=800, **odd, **{"bad name": 1})).replace("Infinity", "1e999").encode()
+        json.dumps(reading(1, humidity=40, co2=800, **odd, site=2, **{"bad name": 1}))
+        .replace("Infinity", "1e999")
+        .encode()
     )
     assert bench.stored()[0].values == {"humidity": 40, "co2": 800}
 
@@ -100,6 +102,20 @@ def test_repeats_are_found_by_time_without_boot_and_seq_and_a_new_boot_is_new(be
     bench.restart()
     bench.send(*plain, reading(1), reading(1, boot=2**48 - 1))
     assert (len(bench.stored()), bench.counts()["repeated"], bench.counts()["late"]) == (5, 4, 1)
+
+
+@pytest.mark.parametrize(
+    "distinct",
+    [
+        [{"ts": START_MS / 1000 + half / 2, "lux": 1} for half in range(4)],
+        [{"ts": START_MS, "lux": 1}, {"ts": START_MS, "co2": 400}],
+        [{"ts": 30_000, "lux": lux} for lux in (1, 2)],
+    ],
+    ids=["seconds", "a message a channel", "a clock that starts at each boot"],
+)
+def test_distinct_readings_are_not_taken_for_repeats(bench, distinct):
+    bench.send(*distinct, *distinct)
+    assert bench.counts()["readings"] == bench.counts()["repeated"] == len(distinct)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -170,6 +170,9 @@ ZIGBEE = Source(format="zigbee2mqtt", device="cellar/north wall", node="a", chan
         (ESPHOME, "porch/sensor/scd41_co2/state", "812", {"co2": 812}),
         (ESPHOME, "porch/binary_sensor/door/state", "ON", {"door": 1}),
         (ESPHOME, "porch/sensor/porch_temperature/state", "nan", None),
+        (ESPHOME, "porch/sensor/illuminance/state", "inf", None),
+        (ESPHOME, "porch/sensor/absolute_humidity/state", "7.5", None),
+        (ESPHOME, "porch/sensor/closet_humidity/state", "40", {"humidity": 40}),
         (ESPHOME, "porch/sensor/internal_temperature/state", "53", None),
         (
             TASMOTA,
@@ -188,9 +191,31 @@ ZIGBEE = Source(format="zigbee2mqtt", device="cellar/north wall", node="a", chan
     ],
 )
 def test_other_systems_messages(bench, source, topic, payload, expected):
-    assert Sources([source], bench.pipeline.gate).take(topic, payload.encode(), bench.reply)
-    bench.send()
+    publish(bench, [source], topic, payload)
     assert [one.values for one in bench.stored()] == [expected] * bool(expected)
+
+
+def publish(bench, sources, topic, payload):
+    assert Sources(sources, bench.pipeline.gate, bench.pipeline.origins).take(topic, payload.encode(), bench.reply)
+    bench.send()
+
+
+def test_one_device_feeds_a_node_for_each_probe(bench):
+    sources = [
+        Source(format="tasmota", device="plug", node=node, channels={f"DS18B20-{probe}.Temperature": "temperature"})
+        for probe, node in ((1, "freezer"), (2, "fridge"))
+    ]
+    publish(bench, sources, "tele/plug/SENSOR", '{"DS18B20-1":{"Temperature":-18},"DS18B20-2":{"Temperature":4}}')
+    assert [(one.node, one.values["temperature"]) for one in bench.stored()] == [("freezer", -18), ("fridge", 4)]
+
+
+def test_a_channel_stays_with_its_sensor_across_a_restart(bench):
+    publish(bench, [ESPHOME], "porch/sensor/freezer_temperature/state", "-18")
+    bench.pipeline.checkpoint()
+    bench.restart()
+    publish(bench, [ESPHOME], "porch/sensor/hall_temperature/state", "21")
+    publish(bench, [ESPHOME], "porch/sensor/freezer_temperature/state", "-17")
+    assert [one.values["temperature"] for one in bench.stored()] == [-18, -17]
 
 
 def test_an_esphome_sensor_appears_in_home_assistant_through_the_houses_broker(tmp_path, broker):

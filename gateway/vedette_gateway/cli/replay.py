@@ -68,6 +68,7 @@ def replay(
         drawing = Report()
     if logs:
         from vedette_gateway.detection.detector import Detector
+        from vedette_gateway.detection.limits import idle_limits
         from vedette_gateway.logs.read import read_logs
         from vedette_gateway.replay.plain import replay_readings
         from vedette_models.sensors.scoring import SensorModel
@@ -79,6 +80,8 @@ def replay(
             *log.notes,
             f"Read {len(log.table):,} readings of {', '.join(log.channels)} from {n_nodes} node{'s' * (n_nodes > 1)}",
         ]
+        if idle := idle_limits(settings.limits, dict.fromkeys(log.table["node"].unique(), log.channels)):
+            notes.append(f"{config}: {idle}")
         print(*notes, sep="\n", file=sys.stderr)
         if unscored := [name for name in log.channels if name not in sensor_model.layout.channels]:
             print(

@@ -115,7 +115,7 @@ def _home_systems(gateway: Gateway) -> None:
     if not settings.sources and not wants_assistant:
         return
 
-    sources, assistant = Sources(settings.sources, pipeline.gate), None
+    sources, assistant = Sources(settings.sources, pipeline.gate, pipeline.origins), None
     link.topics += sources.by_topic
     if settings.home_assistant and wants_assistant:
         assistant = HomeAssistant(settings.home_assistant.prefix, settings.site, pipeline, link)

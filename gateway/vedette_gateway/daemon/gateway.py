@@ -137,7 +137,9 @@ class Gateway:
             lambda: upkeep.check_silence(self.link.problem),
             upkeep.keep_within_limits,
         ]
-        self.vitals.checks["limits"] = lambda: idle_limits(self.settings.limits, self.pipeline.cards)
+        self.vitals.checks["limits"] = lambda: idle_limits(
+            self.settings.limits, {node: card.channels for node, card in list(self.pipeline.cards.items())}
+        )
         self.vitals.checks["store"] = lambda: self.loop.store_problem
         self.vitals.facts["watching"] = lambda: [
             name for name, card in self.pipeline.cards.items() if not card.learning

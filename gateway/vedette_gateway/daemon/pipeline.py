@@ -63,8 +63,7 @@ class Pipeline:
             node, report = gate.health.popitem()
             card = self.cards.setdefault(node, Card())
             card.health = report
-            if isinstance(period_s := report.get("period_s"), int | float) and 1 < period_s < 1e5:
-                card.period_s = float(period_s)
+            card.period_s = card.declared_period_s() or card.period_s
             self._unsaved.add(node)
 
     def commit(self) -> None:
@@ -124,8 +123,12 @@ class Pipeline:
         if card := self.cards.get(node):
             self.commit()
             self.detector.relearn(node)
-            card.learning, card.hours_learned, card.values = True, 0, {}
+            card.learning, card.hours_learned, card.values, card.origins = True, 0, {}, {}
             self.checkpoint(node)
+
+    def origins(self, node: str) -> dict[str, str]:
+        self._unsaved.add(node)
+        return (self.cards.get(node) or self.cards.setdefault(node, Card())).origins
 
     def open_incidents(self, node: str) -> list[Incident]:
         slot, silent = self.detector.slots.get(node), self.silence.incidents.get(node)
@@ -177,8 +180,8 @@ class Pipeline:
             card.time, card.retired = watch.newest, False
             card.hours_learned = hours_learned.item(slot)
             card.learning = card.hours_learned < LEARNING_HOURS
-            if watch.period_ms:
-                card.period_s = watch.period_ms / 1000
+            if span_ms := watch.expected_span_ms():
+                card.period_s = card.declared_period_s() or span_ms / 1000
             card.note_channels(watch.presence.pulses)
         for reading in fresh:
             if reading.late:  # detection never sees its channels, but they are stored

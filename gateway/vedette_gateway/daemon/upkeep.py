@@ -25,7 +25,8 @@ class Upkeep:
             pipeline.silence.heard_at.clear()
         self._silence_at_s = now_s + SILENCE_EVERY_S
         hint = f". The gateway cannot reach its broker: {broker_problem}" if broker_problem else ""
-        pipeline.changes += pipeline.silence.check(pipeline.cards, now_s, pipeline.clock.wall_ms(), hint)
+        now_ms = pipeline.clock.wall_ms()
+        pipeline.changes += pipeline.silence.check(pipeline.cards, pipeline.gate.useless, now_s, now_ms, hint)
 
     def keep_within_limits(self) -> None:
         pipeline, limits, forwards = self._pipeline, self._settings.store, self._settings.influx is not None

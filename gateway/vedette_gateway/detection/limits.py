@@ -1,13 +1,12 @@
 """The owner's hard limits. Nothing that is learned has any say here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
 from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.settings.schema import Limit
-from vedette_gateway.store.cards import Card
 from vedette_gateway.times import MINUTE_MS, duration
 from vedette_models.channels import channel
 
@@ -56,10 +55,10 @@ def _describe(limit: Limit, value: float, too_high: bool, lasted_ms: int) -> str
     return f"{about.label} is {about.show(value)}, {side} the limit of {f'{bound:g} {about.unit}'.rstrip()}{lasted}"
 
 
-def idle_limits(limits: list[Limit], cards: dict[str, Card]) -> str | None:
+def idle_limits(limits: list[Limit], channels: Mapping[str, Sequence[str]]) -> str | None:
     """Names a limit that no node has matched, since a slip in a name would otherwise go unnoticed."""
-    for limit in limits if cards else []:
-        if not any(limit.channel in card.channels for name, card in list(cards.items()) if limit.node in (None, name)):
+    for limit in limits if channels else []:
+        if not any(limit.channel in own for node, own in channels.items() if limit.node in (None, node)):
             return (
                 f"no {limit.channel} has come from {limit.node or 'any node'}, so that limit is idle; check its names"
             )

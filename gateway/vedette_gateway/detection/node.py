@@ -13,15 +13,18 @@ from vedette_gateway.detection.wifi import DeauthWatch
 from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.settings.schema import Limit
-from vedette_gateway.times import DAY_MS, SECOND_MS
+from vedette_gateway.times import DAY_MS, HOUR_MS, SECOND_MS
 
 DEFAULT_PERIOD_MS = 30 * SECOND_MS
+EARLY_SPANS = 40  # the period at most doubles at a reading, so that an outage does not set it; by then it has caught up
 STEP_BACK_READINGS = 10  # so many late readings in a row, in order among themselves, mean that the clock was set back
 
 
 class NodeWatch(msgspec.Struct):
     newest: int | None = None
     period_ms: float = 0
+    n_early_spans: int = 0
+    longest_early_ms: int = 0
     n_late: int = 0
     newest_late: int = 0
     breaches: dict[str, Breach] = {}
@@ -47,16 +50,24 @@ class NodeWatch(msgspec.Struct):
             self.period_ms = max(min(span, 2 * self.period_ms), PERIOD_KEEP * self.period_ms, SECOND_MS)
         else:
             self.period_ms = min(span, 10 * DEFAULT_PERIOD_MS) if span >= SECOND_MS else 0
+        if self.n_early_spans < EARLY_SPANS and SECOND_MS <= span <= 6 * HOUR_MS:
+            self.n_early_spans, self.longest_early_ms = self.n_early_spans + 1, max(self.longest_early_ms, span)
         self.newest, self.n_late = time, 0
         period_ms = self.period_ms or DEFAULT_PERIOD_MS
 
         if limits:
             check_limits(limits, self.breaches, reading, time, report)
         self.presence.check(reading, span, period_ms, report)
-        self.stuck.check(reading, self.presence.now, report)
+        self.stuck.check(reading, self.presence, report)
         if self.deauth.excess or self.deauth.incident or reading.values.get("deauth"):
             self.deauth.check(reading, min(span, int(2 * period_ms)), report)
         return span
+
+    def expected_span_ms(self) -> float | None:
+        """The longest that the next reading should take. One span may lie between two messages of one round."""
+        if self.n_early_spans >= EARLY_SPANS:
+            return self.period_ms
+        return self.longest_early_ms if self.n_early_spans > 1 else None
 
     def plain_incidents(self) -> Iterator[Incident]:
         yield from (breach.incident for breach in self.breaches.values() if breach.incident)

@@ -11,7 +11,7 @@ MISSED_PERIODS = 5
 MIN_PATIENCE_S = 120
 MAX_PATIENCE_S = 6 * 3600
 SOURCE_PATIENCE_MIN = {"esphome": 10, "tasmota": 10, "zigbee2mqtt": 150}  # battery sensors report hourly when idle
-UNKNOWN_PERIOD_S = 720  # after one reading, wait an hour
+UNKNOWN_PERIOD_S = 900  # until the period shows, wait well over an hour
 
 
 class Silence:
@@ -27,7 +27,10 @@ class Silence:
         self.heard_at.update(dict.fromkeys(nodes, now_s))
         return [self.incidents.pop(node).closed_at(now_ms) for node in sorted(nodes & self.incidents.keys())]
 
-    def check(self, cards: dict[str, Card], now_s: float, now_ms: int, hint: str = "") -> list[Incident]:
+    def check(
+        self, cards: dict[str, Card], useless: dict[str, tuple[float, str]], now_s: float, now_ms: int, hint: str = ""
+    ) -> list[Incident]:
+        """`useless` says when and why a node's message last gave no reading."""
         changes = []
         for node, card in cards.items():
             quiet_s = now_s - self.heard_at.setdefault(node, now_s)
@@ -37,7 +40,9 @@ class Silence:
                 continue
             if quiet_s >= min(MISSED_PERIODS * (card.period_s or UNKNOWN_PERIOD_S), MAX_PATIENCE_S):
                 usually = f"; usually one every {duration(card.period_s * 1000)}" if card.period_s else ""
-                summary = f"No reading for {duration(quiet_s * 1000)}{usually}{hint}"
+                at_s, why = useless.get(node, (0, ""))
+                instead = f". What it sends instead is dropped: {why}" if at_s > self.heard_at[node] else ""
+                summary = f"No reading for {duration(quiet_s * 1000)}{usually}{instead}{hint}"
                 self.incidents[node] = Incident(node, "silent", now_ms, None, tuple(card.values), summary)
                 changes.append(self.incidents[node])
         return changes

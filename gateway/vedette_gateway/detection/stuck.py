@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from vedette_gateway.detection.missing import Presence
 from vedette_gateway.incidents.record import Incident
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS, duration
@@ -29,8 +30,8 @@ class Stuckness(msgspec.Struct):
     has_decimals: bool = False
     incident: Incident | None = None
 
-    def check(self, reading: Reading, now: int, report: Callable[[Incident], None]) -> None:
-        oldest = now
+    def check(self, reading: Reading, presence: Presence, report: Callable[[Incident], None]) -> None:
+        oldest = now = presence.now
         for name in ("temperature", "humidity"):
             if (value := reading.values.get(name)) is None:
                 continue
@@ -46,7 +47,7 @@ class Stuckness(msgspec.Struct):
                 return
             report(self.incident.closed_at(reading.time))
             self.incident = None
-        if now - oldest >= STUCK_AFTER_MS["both"] and (incident := self._find(reading, now)):
+        if now - oldest >= STUCK_AFTER_MS["both"] and (incident := self._find(reading, presence)):
             self.incident = incident
             report(incident)
 
@@ -66,11 +67,13 @@ class Stuckness(msgspec.Struct):
             if run in (name, "both") and weight * length > self._record(run, now):
                 self.records[run] = (weight * length, now)
 
-    def _find(self, reading: Reading, now: int) -> Incident | None:
+    def _find(self, reading: Reading, presence: Presence) -> Incident | None:
+        now, absent = presence.now, {name for name, pulse in presence.pulses.items() if pulse.failed is not None}
         for run, length in self._lengths(now).items():
             names, record = ("temperature", "humidity") if run == "both" else (run,), self._record(run, now)
             floor = STUCK_AFTER_MS[run] * (1 if self.has_decimals else WHOLE_DEGREES_FACTOR)
-            if length >= max(floor, RECORD_FACTOR * record) and any(name in reading.values for name in names):
+            is_reported = absent.isdisjoint(names) and any(name in reading.values for name in names)
+            if is_reported and length >= max(floor, RECORD_FACTOR * record):
                 shown = " and ".join(channel(name).show(self.values[name]) for name in names)
                 summary = (
                     f"{' and '.join(names).capitalize()} stuck at {shown} for {duration(length)}; "

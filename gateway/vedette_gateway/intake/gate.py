@@ -42,6 +42,7 @@ class Gate:
         self.senders: dict[str, Sender] = {}
         self.batch = Batch()
         self.heard: set[str] = set()
+        self.useless: dict[str, tuple[float, str]] = {}  # when a node's message last gave no reading, and why
         self.health: dict[str, dict[str, Any]] = {}
         # Set once for each round of the loop rather than read for each message.
         self.now_ms, self.now_s, self.clock_is_trusted = 0, 0.0, True
@@ -81,7 +82,6 @@ class Gate:
         sender.allowance -= len(items)
         if len(items) >= BACKLOG_READINGS:
             batch.is_urgent = True
-        self.heard.add(node)
         for fields in items:
             try:
                 if fields is None:
@@ -97,11 +97,18 @@ class Gate:
                 continue
             if reading.seq is None or self._is_new(node, boot, reading.seq):
                 batch.readings.append(reading)
+                self.heard.add(node)
             else:
                 batch.counts["repeated"] += 1
+                if boot is None:
+                    self.useless[node] = self.now_s, "the same `ts` again"
+                else:  # it only missed a confirmation
+                    self.heard.add(node)
 
     def refuse(self, node: str, refusal: RefusedError) -> None:
         self.batch.counts["rejected"] += 1
+        if node in self.senders:
+            self.useless[node] = self.now_s, str(refusal).partition(";")[0]
         self.complain(node if node in self.senders else "a new node", f"sent something that was dropped: {refusal}")
 
     def _sender(self, node: str) -> Sender:

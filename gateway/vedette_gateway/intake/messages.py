@@ -1,8 +1,10 @@
 """A payload becomes readings, each with its time fixed. docs/messages.md has the format and its limits."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from functools import lru_cache
+from math import isfinite
 from typing import Any
 
 import msgspec
@@ -73,12 +75,13 @@ def to_reading(
     if ts is not None:
         if not abs(ts) < 2**62:
             raise RefusedError("`ts` must be Unix milliseconds")
-        time = int(ts)
+        in_seconds = EARLIEST_MS <= ts * 1000 <= now + MAX_FUTURE_MS
+        time = int(ts * 1000 if in_seconds else ts)
         if boot is None:
-            seq = time
+            seq = _fingerprint(time, fields)
         if not EARLIEST_MS <= time <= now + (MAX_FUTURE_MS if trusted else MAX_DOUBT_MS):
-            in_seconds = EARLIEST_MS <= ts * 1000 <= now + MAX_FUTURE_MS
-            time, estimated = int(ts * 1000) if in_seconds else now, True
+            time, estimated = now, True
+        estimated |= in_seconds
     elif age_ms is not None:
         if not 0 <= age_ms <= MAX_DOUBT_MS:
             raise RefusedError("`age_ms` must be a number of milliseconds, not below 0")
@@ -116,11 +119,17 @@ def bounds_of(name: str) -> tuple[float, float]:
     return channel(name).low, channel(name).high
 
 
+def _fingerprint(time: int, fields: Fields) -> int:
+    """Stands in for `seq`. Channels may come in a message each, and an unset clock repeats after a restart."""
+    content = sorted(fields) if time >= EARLIEST_MS else sorted(fields.items())
+    return (time << 16 | zlib.crc32(repr(content).encode()) & 0xFFFF) % 2**62
+
+
 def _admit(fields: Fields, bounds: Bounds) -> dict[str, float]:
     """A bad name or value costs only its channel."""
     values = {}
     for name, value in fields.items():
-        if value == value and (name in bounds or (len(bounds) < MAX_CHANNELS and CHANNEL_NAME.fullmatch(name))):
+        if isfinite(value) and (name in bounds or (len(bounds) < MAX_CHANNELS and CHANNEL_NAME.fullmatch(name))):
             bounds[name] = bounds_of(name)
             values[name] = value
     return values

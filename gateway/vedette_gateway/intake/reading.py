@@ -7,7 +7,7 @@ import msgspec
 from vedette_models.channels import channel
 
 NODE_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
-CHANNEL_NAME = re.compile(r"(?!(?:time|node|score|ts|boot|seq|age_ms|estimated)$)[A-Za-z][A-Za-z0-9_.-]{0,31}")
+CHANNEL_NAME = re.compile(r"(?!(?:time|site|node|score|ts|boot|seq|age_ms|estimated)$)[A-Za-z][A-Za-z0-9_.-]{0,31}")
 MAX_CHANNELS = 32  # of one node
 
 
@@ -17,7 +17,7 @@ class Reading(msgspec.Struct, gc=False):
     values: dict[str, float]
     impossible: dict[str, float] | None = None  # kept apart as evidence of a failing sensor
     boot: int | None = None
-    seq: int | None = None  # with no boot, the `ts` that it was sent with
+    seq: int | None = None  # with no boot, made from the `ts` that it was sent with
     estimated: bool = False
     # Set by detection:
     late: bool = False

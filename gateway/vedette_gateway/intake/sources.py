@@ -1,18 +1,19 @@
 """The messages of ESPHome, Tasmota and Zigbee2MQTT devices become readings."""
 
+from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
 import msgspec
 
 from vedette_gateway.intake.gate import Gate, Reply
 from vedette_gateway.intake.messages import Fields, RefusedError
-from vedette_gateway.intake.names import find_channel, role_of
+from vedette_gateway.intake.names import find_channel, is_of_the_room, role_of
 from vedette_gateway.settings.schema import Source
 
 MAX_PAYLOAD_BYTES = 16_384
 RECOGNISED = ("temperature", "humidity", "lux", "co2")  # other values need a line in `channels`
 SWITCH_STATES = {b"ON": 1.0, b"OFF": 0.0}
-NOT_THE_ROOM = ("internal", "chip", "cpu", "esp32", "device", "target", "offset", "calibration")
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -26,30 +27,33 @@ def topic_of(source: Source) -> str:
 
 
 class Sources:
-    def __init__(self, sources: list[Source], gate: Gate) -> None:
-        self._gate = gate
-        self.by_topic = {topic_of(source): source for source in sources}
-        self._claims: dict[tuple[str, str], str] = {}  # which of a device's names gives each channel
+    def __init__(self, sources: list[Source], gate: Gate, origins: Callable[[str], dict[str, str]]) -> None:
+        """`origins` gives a node's lasting record of which sensor fills each channel."""
+        self._gate, self._origins = gate, origins
+        self.by_topic: dict[str, list[Source]] = {}  # one device may have a probe in each of several places
+        for source in sources:
+            self.by_topic.setdefault(topic_of(source), []).append(source)
 
     def take(self, topic: str, payload: bytes, reply: Reply) -> bool:
         """Returns whether the topic is a source's."""
         prefix, *rest = topic.rsplit("/", 3)
-        source = self.by_topic.get(topic) or (self.by_topic.get(f"{prefix}/+/+/state") if len(rest) == 3 else None)
-        if not source:
+        sources = self.by_topic.get(topic) or (self.by_topic.get(f"{prefix}/+/+/state") if len(rest) == 3 else None)
+        if not sources:
             return False
         self._gate.batch.n_messages += 1
+        for source in sources:
+            self._feed(source, rest, payload, reply)
+        return True
+
+    def _feed(self, source: Source, levels: list[str], payload: bytes, reply: Reply) -> None:
         try:
             if len(payload) > MAX_PAYLOAD_BYTES:
                 raise RefusedError(f"a message of {len(payload):,} bytes; the limit is {MAX_PAYLOAD_BYTES:,}")
-            if (
-                fields := self._esphome(source, rest, payload)
-                if source.format == "esphome"
-                else self._json(source, payload)
-            ):
+            is_json = source.format != "esphome"
+            if fields := self._json(source, payload) if is_json else self._esphome(source, levels, payload):
                 self._gate.take_fields(source.node, [fields], reply)
         except RefusedError as refusal:
             self._gate.refuse(source.node, refusal)
-        return True
 
     def _esphome(self, source: Source, levels: list[str], payload: bytes) -> Fields:
         component, name, _ = levels
@@ -59,7 +63,7 @@ class Sources:
             value = SWITCH_STATES[payload] if payload in SWITCH_STATES else float(payload)
         except ValueError:  # a failed sensor says "None"; text sensors share these topics
             return {}
-        return self._name(source, {name: value} if value == value else {}, source.fahrenheit)
+        return self._name(source, {name: value} if isfinite(value) else {}, source.fahrenheit)
 
     def _json(self, source: Source, payload: bytes) -> Fields:
         try:
@@ -93,14 +97,11 @@ class Sources:
         if chosen := source.channels.get(name) or source.channels.get(last):
             return chosen
         found = (find_channel(name) or ("",))[0] if source.format == "esphome" else role_of(last)
-        if (
-            found not in RECOGNISED
-            or found in source.channels.values()
-            or any(word in name.lower() for word in NOT_THE_ROOM)
-        ):
+        if found not in RECOGNISED or found in source.channels.values() or not is_of_the_room(name):
             return None
         # Two sensors taking turns on one channel would look like wild jitter.
-        first = self._claims.setdefault((source.device, found), name)
-        if first != name:
-            self._gate.complain(source.node, f"has both {first!r} and {name!r}; choose its {found} with `channels`")
-        return found if first == name else None
+        origin = f"{name!r} of {source.device}"
+        if (first := self._origins(source.node).setdefault(found, origin)) == origin:
+            return found
+        self._gate.complain(source.node, f"has both {first} and {origin}; choose its {found} with `channels`")
+        return None

@@ -11,10 +11,10 @@ import msgspec
 from msgspec import inspect
 
 from vedette_gateway.settings.schema import Settings
-from vedette_models.channels import KNOWN
 from vedette_models.errors import VedetteError
 
 Shape = TypeVar("Shape")
+EASILY_MISSPELT = ("temperature", "humidity", "vibration")  # short names lie too close to owners' own, such as `co`
 
 
 class SettingsError(VedetteError):
@@ -34,10 +34,8 @@ def load_settings(path: Path) -> Settings:
     settings = load_toml(path, Settings)
     for limit in settings.limits:
         # A limit on a misspelt channel would never fire, and nobody would know.
-        near = difflib.get_close_matches(limit.channel.lower(), KNOWN, 1, 0.8) or ["temperature"] * (
-            limit.channel == "temp"
-        )
-        if near and limit.channel not in KNOWN and not limit.channel.startswith(near[0]):
+        near = difflib.get_close_matches(limit.channel.lower(), EASILY_MISSPELT, 1, 0.85)
+        if near and near[0] not in limit.channel:
             raise SettingsError(f"{path}: a limit names the channel `{limit.channel}`; did you mean `{near[0]}`?")
     return settings
 

@@ -13,6 +13,7 @@ class Card(msgspec.Struct):
     time: int | None = None  # of its newest reading
     values: dict[str, float] = {}  # the last value of each channel that it has had
     channels: list[str] = []  # with those that never gave a possible value
+    origins: dict[str, str] = {}  # which sensor of another system gives each channel that it was not told to
     hours_learned: float = 0
     learning: bool = True
     period_s: float | None = None
@@ -22,6 +23,10 @@ class Card(msgspec.Struct):
     def note_channels(self, named: dict[str, Any]) -> None:
         if named.keys() - self.channels:
             self.channels = list(dict.fromkeys([*self.channels, *named]))
+
+    def declared_period_s(self) -> float | None:
+        period_s = self.health and self.health.get("period_s")
+        return float(period_s) if isinstance(period_s, int | float) and 1 < period_s < 1e5 else None
 
     def state(self, is_silent: bool) -> str:
         return "removed" if self.retired else "silent" if is_silent else "learning" if self.learning else "watching"
