@@ -1,7 +1,30 @@
-"""Writing a file so that a power cut leaves the old one or the new one."""
+"""Writing a file so that neither a slip on the command line nor a power cut destroys another."""
 
 import os
+import re
 from pathlib import Path
+
+from vedette_models.errors import VedetteError
+
+# For each kind of output: the endings that name one, and a pattern in its first bytes that shows one by any name.
+_OUTPUTS = {
+    "backup": ((".backup",), b"vedette-backup"),
+    "bundle": ((".bundle",), b"manifest.json"),
+    "JSON file": ((".json", ".jsonl", ".ndjson"), b"^{"),
+    "page": ((".html", ".htm"), b"<!doctype html>"),
+}
+
+
+def check_output(path: Path, kind: str) -> Path:
+    """A command replaces only a file of the kind that it writes, and so never a log that was named by mistake."""
+    if path.is_dir():
+        raise VedetteError(f"{path} is a folder; name the file to write")
+    suffixes, mark = _OUTPUTS[kind]
+    if path.is_file() and path.suffix.lower() not in suffixes:
+        with path.open("rb") as file:
+            if (start := file.read(100)) and not re.search(mark, start):
+                raise VedetteError(f"{path} is not a {kind}, and would be overwritten; name another file")
+    return path
 
 
 def write_atomically(path: Path, content: bytes, *, secret: bool = False) -> None:

@@ -16,6 +16,7 @@ from vedette_gateway.settings.load import SettingsError, load_settings
     [
         ('sensitivty = "low"', "the nearest is `sensitivity`"),
         ('[influx]\nurl = "http://x"\ntokn = "s3cret"', "the nearest is `influx.token`"),
+        ('[influx]\nurl = "http://x"\ntoken = "s3cret\\n"', "line break"),
         ("keep_days = 3", "the nearest is `store.keep_days`"),
         ('sensitivity = "max"', '"low", "normal" or "high"'),
         ('[[limits]]\nchannel = "temprature"\nabove = 1', "did you mean `temperature`"),
@@ -47,6 +48,10 @@ def test_a_limit_may_name_a_channel_that_is_like_a_known_one(tmp_path, name):
         ("replay missing.csv", "missing.csv: No such file"),
         ("replay text --model text", "not a Vedette bundle"),
         ("replay text --incidents text", "would be overwritten"),
+        ("replay missing.csv --incidents text", "would be overwritten"),
+        ("replay missing.csv --report text", "would be overwritten"),
+        ("train sensors --out text", "would be overwritten"),
+        ("node add a --out text", "would be overwritten"),
         ("gateway --broker http://me:s3cret@x", "mqtt://HOST:PORT"),
         ("node add a/b", "not a valid name"),
         ("node remove a", "no node"),

@@ -35,7 +35,7 @@ def pair(
 
     from vedette_cloud.publishing.hub import DEFAULT_LISTEN, Hub
     from vedette_gateway.broker.accounts import check_name
-    from vedette_models.files import write_atomically
+    from vedette_models.files import check_output, write_atomically
 
     folder = Hub.at(hub)
     if check_name(site) in folder.sites() and not renew:
@@ -49,7 +49,7 @@ def pair(
         folder.settings().listen,
     ):
         raise VedetteError(f"this hub has another address; change it in {folder.settings_file}")
-    out = out or Path(f"{site}.pairing.json")
+    out = check_output(out or Path(f"{site}.pairing.json"), "JSON file")
     write_atomically(out, msgspec.json.format(msgspec.json.encode(folder.pair(site))), secret=True)
     print(f"Wrote {out}, which holds {site}'s password. On that gateway: vedette pair {out.name}")
 

@@ -8,7 +8,8 @@ import typer
 
 from vedette_cloud.cli.train_traffic import traffic
 from vedette_gateway.cli import options
-from vedette_models.errors import DataError, VedetteError
+from vedette_models.errors import DataError
+from vedette_models.files import check_output
 
 app = typer.Typer(help="Train a model and write it as a bundle.", no_args_is_help=True)
 MIN_MINUTES = 180
@@ -47,8 +48,7 @@ def sensors(
     from vedette_gateway.logs.read import read_logs
     from vedette_models.bundles.file import load_bundle
 
-    if out.is_dir():
-        raise VedetteError(f"{out} is a folder, and --out takes a file")
+    check_output(out, "bundle")
     position = cast("Literal[1, 2, 3]", rbf_after)
     first, logs = load_bundle(start) if start else None, []
     if data and data[0].is_dir():

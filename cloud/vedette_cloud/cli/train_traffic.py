@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from vedette_models.errors import DataError, VedetteError
+from vedette_models.files import check_output
 
 
 def traffic(
@@ -37,8 +38,7 @@ def traffic(
 
     paths = data or []
     captures = [(file, path) for path in paths for file in find_captures([path])]
-    if out.is_dir():
-        raise VedetteError(f"{out} is a folder, and --out takes a file")
+    check_output(out, "bundle")
     if paths and not captures and not any(map(find_tables, paths)):
         raise DataError(f"{paths[0]} holds neither captures nor CSV tables")
     on_tables = bool(paths) and not captures

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vedette_models.errors import VedetteError
-from vedette_models.files import write_atomically
+from vedette_models.files import check_output, write_atomically
 
 FORMAT = 1
 Results = dict[str, dict[str, float]]  # method -> metric -> value
@@ -25,9 +25,7 @@ class Report:
     """`json_path` gets the numbers. `folder` gets the page and its plots, and lies beside it unless given."""
 
     def __init__(self, title: str, json_path: Path | None = None, folder: Path | None = None) -> None:
-        if json_path and json_path.is_dir():
-            raise VedetteError(f"{json_path} is a folder, and --json takes a file")
-        self._json_path = json_path
+        self._json_path = json_path and check_output(json_path, "JSON file")
         self.folder = folder or (json_path.with_name(f"{json_path.stem}-report") if json_path else None)
         if self.folder:
             self.folder.mkdir(parents=True, exist_ok=True)  # fails now, and not after the training

@@ -11,16 +11,14 @@ from tempfile import TemporaryDirectory
 from vedette_gateway.state import State
 from vedette_gateway.store.database import opened
 from vedette_models.errors import VedetteError
+from vedette_models.files import check_output
 
 MARK = "vedette-backup-1"  # the archive's first member, which gives its format
 
 
 def back_up(state: State, out: Path) -> None:
     """Safe while the gateway runs."""
-    if out.is_dir():
-        raise VedetteError(f"{out} is a folder; name the file to write")
-    if out.exists() and out.stat().st_size and not _is_backup(out):
-        raise VedetteError(f"{out} is not an earlier backup, and would be overwritten; name another file")
+    check_output(out, "backup")
     with TemporaryDirectory(dir=out.absolute().parent, prefix=".vedette-") as scratch:
         copy, draft = Path(scratch, "copy"), Path(scratch, "draft")
         with opened(state.existing().database) as database:
@@ -60,11 +58,6 @@ def restore(state: State, backup: Path) -> None:
             _sync(path)
         for path in sorted(unpacked.path.iterdir(), key=lambda path: path == unpacked.database):
             path.replace(state.path / path.name)
-
-
-def _is_backup(path: Path) -> bool:
-    with path.open("rb") as file:
-        return MARK.encode() in file.read(100)  # a zip starts with its first member's name
 
 
 def _sync(path: Path) -> None:

@@ -33,7 +33,7 @@ def add(
     from vedette_gateway.broker.certificates import ensure_certificates
     from vedette_gateway.daemon.requests import ask
     from vedette_gateway.settings.load import split_address
-    from vedette_models.files import write_atomically
+    from vedette_models.files import check_output, write_atomically
 
     folder = State.at(state)
     accounts = Accounts(folder.keys)
@@ -50,7 +50,7 @@ def add(
         hosts=host or (own_addresses() if listen in ("0.0.0.0", "::") else [listen]),
         port=port,
     )
-    out = out or Path(name + SUFFIX)
+    out = check_output(out or Path(name + SUFFIX), "JSON file")
     write_atomically(out, msgspec.json.format(msgspec.json.encode(credentials)), secret=True)
     accounts.set(name, credentials.password)
     ask(folder, "accounts")

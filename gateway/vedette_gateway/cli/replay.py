@@ -8,6 +8,7 @@ import typer
 
 from vedette_gateway.cli import options
 from vedette_models.errors import VedetteError
+from vedette_models.files import check_output
 
 if TYPE_CHECKING:
     from vedette_gateway.incidents.record import Incident
@@ -47,8 +48,8 @@ def replay(
     from vedette_gateway.traffic.captures import is_capture
     from vedette_models.bundles.file import load_bundle, starter_path
 
-    for out in filter(None, (incidents, report)):
-        if out.exists() and any(out.samefile(file) for file in files):
+    for out, kind in ((incidents, "JSON file"), (report, "page")):
+        if out and check_output(out, kind).exists() and any(out.samefile(file) for file in files):
             raise VedetteError(f"{out} is one of the files to replay, and would be overwritten")
     captures = [file for file in files if is_capture(file)]
     logs = [file for file in files if file not in captures]

@@ -43,7 +43,8 @@ def load_settings(path: Path) -> Settings:
 def keep_private(path: Path, settings: Settings) -> None:
     """A settings file with a password or token in it is made readable by its owner only."""
     brokers = (settings.broker, settings.other_broker)
-    secrets = [settings.influx and settings.influx.token, settings.notify.urls, settings.heartbeat_url]
+    influx = settings.influx and (settings.influx.token or "@" in settings.influx.url)
+    secrets = [influx, settings.notify.urls, settings.heartbeat_url]
     if any([*secrets, *(one.password or "@" in (one.url or "") for one in brokers)]) and path.stat().st_mode & 0o077:
         try:
             path.chmod(0o600)
@@ -60,7 +61,9 @@ def _reword(message: str, shape: type) -> str:
         elsewhere = [one for one in known if one.rpartition(".")[2] == unknown[1]]
         nearest = elsewhere or difflib.get_close_matches(name.lower(), known, 1, 0)
         return f"there is no setting {name!r}; the nearest is `{nearest[0]}`"
-    if "regex" in problem:
+    if "regex" in problem and place == "influx.token":
+        problem = "it holds a line break or a character that no token has"
+    elif "regex" in problem:
         problem = (
             "expected an http:// or https:// address"
             if "https?" in problem

@@ -71,7 +71,7 @@ class Store(Section, frozen=True):
 
 class Influx(Section, frozen=True, kw_only=True):
     url: Url
-    token: str = ""
+    token: Annotated[str, Meta(pattern=r"^[ -~]*\Z")] = ""  # it goes into a header
     org: str = "-"
     bucket: str = "vedette"
     ca_file: str | None = None

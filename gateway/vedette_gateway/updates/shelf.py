@@ -116,5 +116,5 @@ class Shelf:
             yield index
             write_atomically(self.folder / "index.json", msgspec.json.encode(index))
             in_use = {self.path(one) for slot in index.slots.values() for one in [*slot.stack, slot.shadow] if one}
-            for path in {*self.folder.glob("*.bundle"), *self.folder.glob(".*.draft")} - in_use:
+            for path in {*self.folder.glob(self.path("[0-9a-f]" * 12).name), *self.folder.glob(".*.draft")} - in_use:
                 path.unlink()
