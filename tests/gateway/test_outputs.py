@@ -1,7 +1,7 @@
 import json
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import jinja2
@@ -14,6 +14,7 @@ from vedette_gateway.intake.sources import Sources
 from vedette_gateway.outputs import influx, notifications
 from vedette_gateway.outputs.reminders import Reminders
 from vedette_gateway.settings.schema import Influx, Notify, Source
+from vedette_gateway.store import incidents
 
 LIMIT = '[[limits]]\nchannel = "temperature"\nabove = 30\n'
 
@@ -41,8 +42,8 @@ def forwarder(bench, url):
     return running(influx.InfluxForwarder(Influx(url=url, token="t0ps3cret"), "lab", bench.state))
 
 
-def raise_incidents(bench, *incidents):
-    bench.pipeline.changes += incidents
+def raise_incidents(bench, *changes):
+    bench.pipeline.changes += changes
     bench.send()
 
 
@@ -98,11 +99,14 @@ def test_the_clients_own_protocol_reaches_a_real_server_and_resumes_from_its_cur
         assert sorted(server.values("readings_lux")) == list(range(100))
 
 
-def notifier(bench, stub):
-    destination = notifications.Destination(stub.url.replace("http", "json"), 1)
-    return running(
-        notifications.Notifier(destination, Notify(gather_seconds=0.05), "lab", bench.state, bench.clock, [])
-    )
+@contextmanager
+def notifier(bench, stub, address="json://{}"):
+    current = notifications.destinations([address.format(stub.url.removeprefix("http://"))])
+    notifications.place_cursors(bench.database, current)
+    settings = Notify(gather_seconds=0.05)
+    workers = [notifications.Notifier(one, settings, "lab", bench.state, bench.clock, []) for one in current]
+    with ExitStack() as stack:
+        yield [stack.enter_context(running(worker)) for worker in workers][-1]
 
 
 def delivered(stub, n_messages):
@@ -127,6 +131,41 @@ def test_one_message_at_opening_and_closing_kept_through_an_outage_and_a_restart
                 ("lab, a: limit passed", "a: Too warm"),
                 ("lab, a: limit passed over", "a: over after 10 min. It was: Too warm"),
             ]
+
+
+def test_a_corrected_address_gets_what_the_wrong_one_missed(bench):
+    with HttpStub(lambda handler, _: (200 if handler.path == "/right" else 401, b"")) as stub:
+        with notifier(bench, stub, "json://{}/wrong") as first:
+            raise_incidents(bench, Incident("a", "limit", START_MS, summary="Too warm"))
+            wait_for(lambda: first.problem)
+        with notifier(bench, stub, "json://{}/right"):
+            assert delivered(stub, 1) == [("lab, a: limit passed", "a: Too warm")]
+
+
+def test_a_recipient_that_fails_makes_no_other_get_a_message_twice(bench):
+    with (
+        HttpStub(lambda _, body: (403 if b"denied" in body else 200, b"{}")) as stub,
+        notifier(bench, stub, "ntfy://{}/good/denied?mode=private"),
+    ):
+        raise_incidents(bench, Incident("a", "limit", START_MS, summary="Too warm"))
+        wait_for(lambda: sum(status == 403 for *_, status in stub.requests) >= 3)
+        assert len(delivered(stub, 1)) == 1
+
+
+def test_a_shared_message_ends_with_the_latest_word(bench):
+    first = Incident("a", "limit", START_MS, summary="Warm")
+    for change in (first, first.closed_at(START_MS + 60_000), Incident("a", "limit", START_MS + 70_000, summary="Hot")):
+        raise_incidents(bench, change)
+    assert notifications.compose("lab", incidents.events(bench.database, 0))[1].endswith("a: Hot")
+
+
+def test_restarts_do_not_put_off_a_reminder(bench):
+    raise_incidents(bench, Incident("a", "silent", bench.clock.wall, summary="Quiet"))
+    for _ in range(3):
+        reminders = Reminders(bench.database, 4, bench.clock)
+        bench.clock.advance(3 * 3600)
+        reminders.check()
+    assert [event.what for event in incidents.events(bench.database, 0)] == ["opened", "reminder", "reminder"]
 
 
 def test_many_failures_share_a_message_and_only_the_unacknowledged_are_repeated(bench):
@@ -215,7 +254,9 @@ def test_a_channel_stays_with_its_sensor_across_a_restart(bench):
     bench.restart()
     publish(bench, [ESPHOME], "porch/sensor/hall_temperature/state", "21")
     publish(bench, [ESPHOME], "porch/sensor/freezer_temperature/state", "-17")
-    assert [one.values["temperature"] for one in bench.stored()] == [-18, -17]
+    renamed = Source(format="esphome", device="veranda", node="a")
+    publish(bench, [renamed], "veranda/sensor/temperature/state", "-16")
+    assert [one.values["temperature"] for one in bench.stored()] == [-18, -17, -16]
 
 
 def test_an_esphome_sensor_appears_in_home_assistant_through_the_houses_broker(tmp_path, broker):

@@ -12,14 +12,13 @@ app = typer.Typer()
 @app.command()
 def notify(state: StateOption = None, config: ConfigOption = None) -> None:
     """Send a test message to each address in notify.urls."""
-    from vedette_gateway.outputs.notifications import Destination
+    from vedette_gateway.outputs.notifications import destinations
 
     folder = State.at(state)
     settings, failed = folder.settings(config), []
     if not settings.notify.urls:
         raise VedetteError(f"there is no address to send to; set notify.urls in {config or folder.settings_file}")
-    for number, url in enumerate(settings.notify.urls, 1):
-        destination = Destination(url, number)
+    for destination in destinations(settings.notify.urls):
         if destination.send(f"{settings.site}: a test", "Vedette's incidents will arrive here.", is_alarm=False):
             print(f"Sent to {destination.name}.")
         else:

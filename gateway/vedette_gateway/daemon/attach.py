@@ -151,13 +151,12 @@ def _notifications(gateway: Gateway) -> None:
         Reminders(gateway.pipeline.database, settings.notify.repeat_hours, gateway.clock).check
     )
     if settings.notify.urls:
-        from vedette_gateway.outputs.notifications import Destination, Notifier
+        from vedette_gateway.outputs.notifications import Notifier, destinations, place_cursors
 
+        place_cursors(gateway.pipeline.database, current := destinations(settings.notify.urls))
         notifiers = [
-            Notifier(
-                Destination(url, number), settings.notify, settings.site, gateway.state, gateway.clock, gateway.notices
-            )
-            for number, url in enumerate(dict.fromkeys(settings.notify.urls), 1)
+            Notifier(one, settings.notify, settings.site, gateway.state, gateway.clock, gateway.notices)
+            for one in current
         ]
         for notifier in notifiers:
             gateway.workers.start("notification", notifier.run)

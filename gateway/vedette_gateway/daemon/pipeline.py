@@ -16,7 +16,7 @@ from vedette_gateway.intake.gate import Batch, Gate
 from vedette_gateway.intake.reading import Reading
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import incidents, readings
-from vedette_gateway.store.cards import Card, load_cards, save_cards
+from vedette_gateway.store.cards import Card, Origin, load_cards, save_cards
 from vedette_gateway.store.database import Database, add_number, get_number, newest_id, set_number, transaction
 from vedette_gateway.store.detectors import load_detector, save_detector
 from vedette_gateway.store.rollups import Rollups
@@ -126,7 +126,7 @@ class Pipeline:
             card.learning, card.hours_learned, card.values, card.origins = True, 0, {}, {}
             self.checkpoint(node)
 
-    def origins(self, node: str) -> dict[str, str]:
+    def origins(self, node: str) -> dict[str, Origin]:
         self._unsaved.add(node)
         return (self.cards.get(node) or self.cards.setdefault(node, Card())).origins
 
@@ -180,8 +180,7 @@ class Pipeline:
             card.time, card.retired = watch.newest, False
             card.hours_learned = hours_learned.item(slot)
             card.learning = card.hours_learned < LEARNING_HOURS
-            if span_ms := watch.expected_span_ms():
-                card.period_s = card.declared_period_s() or span_ms / 1000
+            card.period_s = watch.expected_period_s(card.declared_period_s()) or card.period_s
             card.note_channels(watch.presence.pulses)
         for reading in fresh:
             if reading.late:  # detection never sees its channels, but they are stored

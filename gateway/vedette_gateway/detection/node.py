@@ -63,11 +63,11 @@ class NodeWatch(msgspec.Struct):
             self.deauth.check(reading, min(span, int(2 * period_ms)), report)
         return span
 
-    def expected_span_ms(self) -> float | None:
+    def expected_period_s(self, declared_s: float | None) -> float | None:
         """The longest that the next reading should take. One span may lie between two messages of one round."""
         if self.n_early_spans >= EARLY_SPANS:
-            return self.period_ms
-        return self.longest_early_ms if self.n_early_spans > 1 else None
+            return max(self.period_ms / 1000, declared_s or 0)
+        return declared_s or (self.longest_early_ms / 1000 if self.n_early_spans > 1 else None)
 
     def plain_incidents(self) -> Iterator[Incident]:
         yield from (breach.incident for breach in self.breaches.values() if breach.incident)

@@ -10,6 +10,7 @@ from vedette_gateway.intake.gate import Gate, Reply
 from vedette_gateway.intake.messages import Fields, RefusedError
 from vedette_gateway.intake.names import find_channel, is_of_the_room, role_of
 from vedette_gateway.settings.schema import Source
+from vedette_gateway.store.cards import Origin
 
 MAX_PAYLOAD_BYTES = 16_384
 RECOGNISED = ("temperature", "humidity", "lux", "co2")  # other values need a line in `channels`
@@ -27,12 +28,13 @@ def topic_of(source: Source) -> str:
 
 
 class Sources:
-    def __init__(self, sources: list[Source], gate: Gate, origins: Callable[[str], dict[str, str]]) -> None:
+    def __init__(self, sources: list[Source], gate: Gate, origins: Callable[[str], dict[str, Origin]]) -> None:
         """`origins` gives a node's lasting record of which sensor fills each channel."""
         self._gate, self._origins = gate, origins
         self.by_topic: dict[str, list[Source]] = {}  # one device may have a probe in each of several places
         for source in sources:
             self.by_topic.setdefault(topic_of(source), []).append(source)
+        self._devices = {(source.node, source.device) for source in sources}
 
     def take(self, topic: str, payload: bytes, reply: Reply) -> bool:
         """Returns whether the topic is a source's."""
@@ -100,8 +102,12 @@ class Sources:
         if found not in RECOGNISED or found in source.channels.values() or not is_of_the_room(name):
             return None
         # Two sensors taking turns on one channel would look like wild jitter.
-        origin = f"{name!r} of {source.device}"
-        if (first := self._origins(source.node).setdefault(found, origin)) == origin:
+        origins, origin = self._origins(source.node), Origin(source.device, name)
+        if found not in origins or (source.node, origins[found].device) not in self._devices:
+            origins[found] = origin
+        if origins[found] == origin:
             return found
-        self._gate.complain(source.node, f"has both {first} and {origin}; choose its {found} with `channels`")
+        why = f"its {found} has been {origins[found].name!r} and not {name!r}; choose one with `channels`"
+        self._gate.useless[source.node] = self._gate.now_s, why
+        self._gate.complain(source.node, f"has two sensors for a channel: {why}")
         return None

@@ -21,7 +21,7 @@ def discovery(site: str, node: str, channels: list[str]) -> dict[str, Any]:
     device = f"vedette_{site}_{node}"
     components: dict[str, dict[str, Any]] = {}
     for name in channels:
-        components["channel_" + name.replace(".", "_")] = {
+        components["channel_" + name.replace(".", "-dot-")] = {
             "platform": "sensor",
             "unique_id": f"{device}_channel_{name}",
             "name": channel(name).label,

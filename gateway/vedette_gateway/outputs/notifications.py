@@ -1,9 +1,12 @@
 """Tells the owner through Apprise. Each destination follows the events at its own pace, so an outage loses none."""
 
+import copy
 import logging
+import sqlite3
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 import apprise
 
@@ -12,7 +15,7 @@ from vedette_gateway.outputs.cursor import Cursor, fingerprint
 from vedette_gateway.settings.schema import Notify
 from vedette_gateway.state import State
 from vedette_gateway.store import incidents
-from vedette_gateway.store.database import Database, opened
+from vedette_gateway.store.database import Database, newest_id, opened, set_number, transaction
 from vedette_gateway.store.incidents import Event
 from vedette_gateway.times import Clock, duration
 from vedette_models.errors import VedetteError
@@ -25,22 +28,40 @@ MAX_RETRY_S = 300
 MAX_GATHER_FACTOR = 12  # a steady stream of events is cut off after so many gathering times
 SILENT_GATHER_FACTOR = 8  # nodes that lose power together are missed up to a period apart
 MAX_LINES = 12
+ANSWER_WITHIN_S = 30  # a slow service has often taken the message, and would get it again
+CURSORS = "notify."
 
 
 class Destination:
-    def __init__(self, url: str, number: int) -> None:
-        self._apprise = apprise.Apprise(
-            asset=apprise.AppriseAsset(app_id="Vedette", app_desc="Vedette", image_url_mask="", image_url_logo="")
-        )
-        if not self._apprise.add(url):
-            raise VedetteError(
-                f"address {number} in notify.urls is not one that Apprise knows; see docs/notifications.md"
-            )
-        self.name, self.key = f"address {number} ({self._apprise[0].service_name})", fingerprint(url)
+    """One recipient, so that another's failure never makes it get a message twice."""
+
+    def __init__(self, service: apprise.NotifyBase, name: str, identity: str) -> None:
+        self._apprise = apprise.Apprise(service)
+        self.name, self.key = f"{name} ({service.service_name})", CURSORS + fingerprint(identity)
 
     def send(self, title: str, body: str, is_alarm: bool = True) -> bool:
         kind = apprise.NotifyType.FAILURE if is_alarm else apprise.NotifyType.SUCCESS
         return bool(self._apprise.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT))
+
+
+def destinations(urls: list[str]) -> list[Destination]:
+    asset = apprise.AppriseAsset(app_id="Vedette", app_desc="Vedette", image_url_mask="", image_url_logo="")
+    found = []
+    for number, url in enumerate(dict.fromkeys(urls), 1):
+        if (service := apprise.Apprise.instantiate(url, asset)) is None:
+            raise VedetteError(
+                f"address {number} in notify.urls is not one that Apprise knows; see docs/notifications.md"
+            )
+        if "rto=" not in url:
+            service.socket_read_timeout = ANSWER_WITHIN_S
+        listed = [name for name in ("targets", "topics") if len(getattr(service, name, None) or ()) == len(service) > 1]
+        if not listed:
+            found.append(Destination(service, f"address {number}", url))
+            continue
+        for place, recipient in enumerate(getattr(service, listed[0]), 1):
+            setattr(single := copy.copy(service), listed[0], [recipient])
+            found.append(Destination(single, f"recipient {place} of address {number}", f"{url} {recipient}"))
+    return found
 
 
 def compose(site: str, events: list[Event]) -> tuple[str, str]:
@@ -48,7 +69,7 @@ def compose(site: str, events: list[Event]) -> tuple[str, str]:
     latest = {(event.stored.incident.id, event.what == "closed"): event for event in reversed(events)}
     events = sorted(latest.values(), key=lambda event: (event.what == "closed", event.id))
     lines, headings = [], Counter[str]()
-    for _, what, (incident, *_) in events:
+    for number, what, (incident, *_) in events:
         heading = KIND_NAMES[incident.kind]
         if what == "closed":
             lasted = duration((incident.closed or incident.opened) - incident.opened)
@@ -56,13 +77,25 @@ def compose(site: str, events: list[Event]) -> tuple[str, str]:
         else:
             story = ("still open. It began: " if what == "reminder" else "") + incident.summary
         headings[heading] += 1
-        lines.append(f"{incident.node}: {story}")
+        lines.append((number, f"{incident.node}: {story}"))
+    # Openings come first for a place, but the last word about a node must be its latest.
+    body = [line for _, line in sorted(lines[:MAX_LINES])]
     if len(events) == 1:
-        return f"{site}, {events[0].stored.incident.node}: {next(iter(headings))}", lines[0]
-    more = [f"and {len(lines) - MAX_LINES} more"] * (len(lines) > MAX_LINES)
-    return f"{site}: " + ", ".join(f"{count} × {name}" for name, count in headings.items()), "\n".join(
-        lines[:MAX_LINES] + more
-    )
+        return f"{site}, {events[0].stored.incident.node}: {next(iter(headings))}", body[0]
+    body += [f"and {len(lines) - MAX_LINES} more"] * (len(lines) > MAX_LINES)
+    return f"{site}: " + ", ".join(f"{count} × {name}" for name, count in headings.items()), "\n".join(body)
+
+
+def place_cursors(database: Database, current: list[Destination]) -> None:
+    """Before any incident can come. A new address takes over what one that is gone had not been sent."""
+    prefix, keys = f"cursor.events.{CURSORS}", {f"cursor.events.{one.key}" for one in current}
+    saved = dict(database.execute("SELECT key, value FROM meta WHERE key LIKE ?", (f"{prefix}%",)).fetchall())
+    if saved.keys() != keys:
+        start = min((saved[key] for key in saved.keys() - keys), default=newest_id(database, "events"))
+        with suppress(sqlite3.OperationalError), transaction(database):  # the disk may be full
+            database.executemany("DELETE FROM meta WHERE key = ?", [(key,) for key in saved.keys() - keys])
+            for key in keys - saved.keys():
+                set_number(database, key, start)
 
 
 class Notifier:
@@ -78,8 +111,6 @@ class Notifier:
         )
         self._notices, self._n_noticed = notices, 0
         self.problem: str | None = None
-        with opened(state.database) as database:  # here, so that no incident can slip in before the thread starts
-            Cursor(database, "events", destination.key, from_now=True)
 
     def run(self, stop: threading.Event) -> None:
         with opened(self._state.database) as database:

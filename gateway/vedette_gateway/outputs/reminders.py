@@ -10,7 +10,11 @@ NAGGING = "closed IS NULL AND NOT acknowledged AND kind IN ('limit', 'silent', '
 class Reminders:
     def __init__(self, database: Database, repeat_hours: float, clock: Clock) -> None:
         self._database, self._repeat_s, self._clock = database, repeat_hours * 3600, clock
-        self._told_s: dict[int, float] = {}
+        # Those that were open before keep their rhythm, or frequent restarts would put off every reminder.
+        self._told_s = {
+            incident.id: clock.monotonic_s() - max(0, clock.wall_ms() - incident.opened) / 1000 % (self._repeat_s or 1)
+            for incident, *_ in incidents.select(database, NAGGING)
+        }
         self._check_at_s = 0.0
 
     def check(self) -> None:

@@ -1,7 +1,7 @@
 """The latest facts about each node."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -9,11 +9,18 @@ from vedette_gateway.store.database import Database, get_number
 from vedette_gateway.store.readings import pages
 
 
+class Origin(NamedTuple):
+    """A sensor of another system."""
+
+    device: str
+    name: str
+
+
 class Card(msgspec.Struct):
     time: int | None = None  # of its newest reading
     values: dict[str, float] = {}  # the last value of each channel that it has had
     channels: list[str] = []  # with those that never gave a possible value
-    origins: dict[str, str] = {}  # which sensor of another system gives each channel that it was not told to
+    origins: dict[str, Origin] = {}  # of the channels that the settings leave open
     hours_learned: float = 0
     learning: bool = True
     period_s: float | None = None
@@ -49,5 +56,5 @@ def current_cards(database: Database) -> dict[str, Card]:
         for reading in page:
             card = cards.get(reading.node) or cards.setdefault(reading.node, Card())
             card.note_channels(reading.values)
-            card.time = card.time if reading.late else reading.time
+            card.time, card.retired = card.time if reading.late else reading.time, False
     return cards

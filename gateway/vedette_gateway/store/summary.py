@@ -27,7 +27,8 @@ def describe(state: State) -> dict[str, Any]:
         cards, still_open, numbers = load_cards(database), incidents.still_open(database), counts(database)
         query = "SELECT node, max(time) FROM readings WHERE id > ? AND NOT late GROUP BY node"
         for node, time in database.execute(query, (get_number(database, "checkpoint"),)):
-            cards.setdefault(node, Card()).time = time
+            card = cards.setdefault(node, Card())
+            card.time, card.retired = time, False
     live = state.live()
     for node in live.get("watching", []):
         cards.setdefault(node, Card()).learning = False
