@@ -306,3 +306,15 @@ def test_what_is_marked_normal_does_not_alert_again_unless_it_goes_further(bench
     mark_normal(bench.feed(found[: 7 * DAY]).pipeline, bench.incidents()[0], True)
     bench.restart()
     assert [minute(one.opened) // DAY for one in bench.feed(found[7 * DAY :]).incidents()] == [6, 8]
+
+
+@pytest.mark.parametrize("marked_after_min", [40, 800])
+def test_the_way_back_from_what_is_marked_normal_raises_nothing(bench, marked_after_min):
+    days, first, minutes = plain_room(9), 6 * DAY + 600, np.arange(180)
+    for start in (first, 7 * DAY + 900):
+        days["temperature"][start : start + 180] += (8 * np.minimum(minutes / 15, minutes[::-1] / 20).clip(0, 1)).round(
+            1
+        )
+    found, cut = readings(a=days), first + marked_after_min
+    mark_normal(bench.feed(found[:cut]).pipeline, bench.incidents()[0], True)
+    assert len(bench.feed(found[cut:]).incidents()) == 1

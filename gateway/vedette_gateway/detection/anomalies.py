@@ -100,7 +100,11 @@ class Anomalies(msgspec.Struct):
             finding = explain()
             if finding.signal.name in covered or (episode and episode.explains(finding)):
                 return True
-            if not (_is_everyday(finding) or self._is_routine(moment, finding) or self._is_accepted(finding)):
+            if self._is_accepted(finding):
+                if not (episode and episode.is_open):  # followed unreported, so that the way back raises nothing
+                    self.episodes[moment.group] = _begin(moment, finding, is_open=False)
+                    return False
+            elif not (_is_everyday(finding) or self._is_routine(moment, finding)):
                 if episode and episode.is_open:
                     report(episode.close(moment.time_ms))
                 report(self._open(moment, finding))
@@ -114,15 +118,9 @@ class Anomalies(msgspec.Struct):
         return episode.is_open or episode.calm_min < ECHO_MIN
 
     def _open(self, moment: Moment, finding: Finding) -> Incident:
-        signal, pattern = finding.signal, _pattern(finding.signal, finding.trend, finding.level)
-        incident = Incident(
-            moment.node, "anomaly", moment.time_ms, None, finding.channels, finding.summary, 0, moment.group, pattern
-        )
-        self.episodes[moment.group] = Episode(
-            incident, signal, finding.trend, finding.baseline, finding.level, moment.minute
-        )
-        self.precedents = [*self.precedents, (moment.minute, signal.name, finding.trend)][-MAX_PRECEDENTS:]
-        return incident
+        self.episodes[moment.group] = episode = _begin(moment, finding, is_open=True)
+        self.precedents = [*self.precedents, (moment.minute, finding.signal.name, finding.trend)][-MAX_PRECEDENTS:]
+        return episode.incident
 
     def _is_routine(self, moment: Moment, finding: Finding) -> bool:
         """The same move at the same time of day as before, and within the usual range, is a timer and no fault."""
@@ -141,6 +139,14 @@ class Anomalies(msgspec.Struct):
             (one.channel, one.trend) == (nearer.channel, nearer.trend) and sign * (nearer.extreme - one.extreme) <= 0
             for one in self.accepted
         )
+
+
+def _begin(moment: Moment, finding: Finding, is_open: bool) -> Episode:
+    signal, pattern = finding.signal, _pattern(finding.signal, finding.trend, finding.level)
+    incident = Incident(
+        moment.node, "anomaly", moment.time_ms, None, finding.channels, finding.summary, 0, moment.group, pattern
+    )
+    return Episode(incident, signal, finding.trend, finding.baseline, finding.level, moment.minute, is_open=is_open)
 
 
 def _is_everyday(finding: Finding) -> bool:
