@@ -1,17 +1,23 @@
 import zipfile
 
 import numpy as np
+import pytest
 
 from tests.support.bundles import variant
 from tests.support.gateway import mistake, vedette
 from tests.support.pipeline import Bench
 from tests.support.rooms import DAY, minute, plain_room, readings, write_log
+from vedette_cloud.retraining.contest import Task, compare
+from vedette_cloud.retraining.history import from_logs
 from vedette_cloud.training.room_transfer import features_for
 from vedette_cloud.training.rooms import Plan, train_rooms
 from vedette_gateway.daemon.models import RoomModels
+from vedette_gateway.intake.reading import Reading
+from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.store.shadow import ShadowScores
 from vedette_gateway.updates.shelf import Outcome, Shelf
 from vedette_models.bundles.file import load_bundle
+from vedette_models.errors import DataError
 from vedette_models.rooms.recording import Recording
 
 
@@ -51,3 +57,19 @@ def test_a_retrained_bundle_scores_a_new_channel_without_a_new_learning_period(t
     [incident] = bench.feed(found[7 * DAY - 200 :]).incidents()
     assert (incident.channels, 0 < minute(incident.opened) - 7 * DAY < 15) == (("co2",), True)
     assert not bench.pipeline.cards["a"].learning
+
+
+def test_a_history_with_nothing_to_learn_from_is_named():
+    logs = [Recording(DAY, {"door": np.zeros(DAY)})]
+    with pytest.raises(DataError, match="never changes"):
+        train_rooms(features_for(logs, None, "edge")[0], logs, Plan(n_rooms=0, n_updates=10))
+
+
+def test_a_node_that_was_away_lately_is_judged_on_days_with_values(tmp_path):
+    found = readings(a=plain_room(11))
+    stray = Reading("a", found[-1].time + 400 * 86_400_000, found[-1].values)
+    log = write_log(tmp_path / "log.csv", [*found[: 8 * DAY], *found[-6:], stray])
+    history = from_logs([log], LogOptions(), 60, variant())
+    verdict = compare(Task(site="lab", history=history, current=variant(), challenger=variant()))
+    assert float(verdict.basis.split()[2]) > 0.8  # node-days
+    assert not verdict.is_better

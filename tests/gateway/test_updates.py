@@ -3,16 +3,19 @@
 import itertools
 import subprocess
 import sys
+import threading
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from tests.support.bundles import variant
 from tests.support.gateway import START_MS, mistake, vedette
+from tests.support.node_site import certificate
 from tests.support.rooms import DAY, detect, overheat, plain_room, readings, room, starter
 from vedette_gateway.daemon.models import RoomModels
 from vedette_gateway.state import State
@@ -22,7 +25,7 @@ from vedette_gateway.updates import parcel, trial
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.pairing import Pairing
 from vedette_gateway.updates.shelf import Shelf
-from vedette_gateway.updates.uplink import receive
+from vedette_gateway.updates.uplink import Uplink, receive
 from vedette_models.bundles.runtime import Network
 from vedette_models.errors import BundleError
 from vedette_models.sensors.scoring import SensorModel
@@ -88,6 +91,28 @@ def test_a_retained_or_older_push_never_undoes_a_rollback(lived_in):
 def test_the_trial_rejects_a_jumpy_or_a_blind_model(lived_in, factor, reason):
     assert reason in install(lived_in.state, variant(factor)).reason
     assert in_use(lived_in.state) == starter().id
+
+
+def test_a_history_that_shows_no_fault_to_either_model_puts_none_in_use(bench):
+    bench.feed(readings(a=plain_room(9))[::15])
+    assert install(bench.state, variant(1e6)).result == "shadow"
+
+
+def test_waiting_pushes_are_taken_in_their_order(lived_in):
+    stop = threading.Event()
+    uplink = Uplink(lived_in.state, msgspec.structs.replace(PAIRING, ca=certificate()[0]), False, stop.set, dict)
+    uplink._arrived = {
+        parcel.model_topic("lab", "sensors"): signed(),
+        parcel.model_topic(parcel.EVERY_SITE, "sensors"): signed(variant(1e4), parcel.EVERY_SITE, 11),
+    }
+    uplink.work(stop)
+    assert [one.result for one in Shelf(lived_in.state.models).index().outcomes] == ["installed", "refused"]
+
+
+def test_the_shelf_leaves_the_owners_own_files(bench):
+    variant().save(mine := bench.state.models / "room.bundle")
+    install(bench.state, variant())
+    assert mine.exists()
 
 
 def test_the_trial_rejects_a_slow_model_and_scores_that_are_not_finite(lived_in, monkeypatch):

@@ -37,7 +37,7 @@ def push(
             for name, outcome in outcomes.items():
                 print(describe(name, outcome, radio.absence(name)), flush=True)
             results = {name: outcome and outcome.result for name, outcome in outcomes.items()}
-            if target == first and results[target] != ("shadow" if shadow else "installed"):
+            if target == first and results[target] not in ("installed", shadow and "shadow"):
                 raise VedetteError(f"{first} did not put it in use, so no other site was sent it")
             if refusing := [name for name, result in results.items() if result == "refused"]:
                 raise VedetteError(f"refused by {', '.join(refusing)}")

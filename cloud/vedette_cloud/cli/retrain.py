@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from vedette_cloud.cli.hub import HubOption
+from vedette_gateway.cli import options
 from vedette_models.errors import VedetteError
 
 app = typer.Typer()
@@ -13,6 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def retrain(
+    context: typer.Context,
     logs: Annotated[list[Path] | None, typer.Argument(metavar="[LOG]...", help="Take the history from these.")] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Take it from this gateway's store, and install there.")
@@ -30,6 +32,14 @@ def retrain(
     effort: Annotated[float, typer.Option(min=0.001, max=100, help="Scales the length of training.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the sites as Ray tasks.")] = None,
+    columns: options.Columns = None,
+    node: options.Node = None,
+    period: options.Period = None,
+    dates: options.Dates = None,
+    timezone: options.Timezone = "UTC",
+    decimal: options.Decimal = None,
+    unit: options.Unit = None,
+    missing: options.Missing = None,
 ) -> None:
     """Retrain on each site's history, and publish a model only where it is better."""
     from filelock import FileLock, Timeout
@@ -44,7 +54,8 @@ def retrain(
     folder, first = Hub.at(hub), load_bundle(start) if start else None
     kind = "traffic" if traffic_data else first.manifest.kind if first else kind
     captures = [label_capture(file, root) for root in traffic_data or [] for file in find_captures([root])]
-    sites = find_sites(kind, folder, site or [], State.at(state) if state else None, logs or [], days, first)
+    gateway = State.at(state) if state else None
+    sites = find_sites(kind, folder, site or [], gateway, logs or [], options.log_options(context), days, first)
     folder.path.mkdir(0o700, parents=True, exist_ok=True)
     job = Job(folder=folder.path, seed=seed, effort=effort, captures=captures, ray_address=ray)
     try:

@@ -42,8 +42,10 @@ class Radio:
 
     def push(self, bundle: Bundle, target: str, shadow: bool, wait_s: float) -> dict[str, Outcome | None]:
         """What each site did. None means no word yet: the broker holds the model until that gateway asks."""
+        if not self.hub.sites():
+            raise VedetteError("the hub has no site; add one with `vedette hub pair`")
         if target != EVERY_SITE and target not in self.hub.sites():
-            raise VedetteError(f"there is no site {target!r}; the hub has {', '.join(self.hub.sites()) or 'none'}")
+            raise VedetteError(f"there is no site {target!r}; the hub has {', '.join(self.hub.sites())}")
         serial = self.hub.next_serial()
         bundle.save(self.hub.bundle_path(bundle.id))
         parcel = wrap(bundle, self.hub.signing_key(), target, serial, shadow)

@@ -9,7 +9,7 @@ import numpy as np
 from vedette_cloud.datasets.captures import Labelled
 from vedette_cloud.retraining.history import History
 from vedette_gateway.updates.rehearsal import Stage, rehearse
-from vedette_models.arrays import Floats
+from vedette_models.arrays import Floats, Ints
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import DataError
 from vedette_models.rooms.recording import Recording
@@ -20,7 +20,8 @@ from vedette_models.traffic.classifier import Classifier
 MIN_DAYS = 7  # five to learn a node, and two to judge on
 HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT = 0.25, 2 * DAY, 14 * DAY
 LEAD_IN = 10 * DAY
-N_FAULTS = 200
+N_FAULTS, MIN_FAULTS = 200, 10
+MIN_HELD_OUT_HOURS = 24  # with a value
 MIN_GAIN = 0.02  # in the share of faults caught
 MAX_LOSS = 0.01  # that fewer false alarms may cost
 MIN_TRAFFIC_ROWS = 400
@@ -85,7 +86,8 @@ def train_challenger(task: Task) -> Bundle:
     from vedette_cloud.training.room_transfer import features_for
     from vedette_cloud.training.rooms import Plan, train_rooms
 
-    logs = [one.part(0, -_n_held_out(one)) for one in task.history.rooms.values() if one.n_minutes > 2 * MIN_HELD_OUT]
+    rooms = task.history.rooms.values()
+    logs = [one.part(0, -_n_held_out(one)) for one in rooms if one.n_minutes > _n_held_out(one) + MIN_HELD_OUT]
     architecture = task.current.manifest.architecture
     plan = Plan(
         preset="paper" if architecture["rbf_path"] == "replace" else "edge",
@@ -104,6 +106,8 @@ def compare(task: Task) -> Verdict:
         return _compare_on_traffic(task.current, task.challenger, task.history.traffic_rows)
     stages, model = _stages(task.history), SensorModel(task.challenger)
     current, new = rehearse(SensorModel(task.current), stages, N_FAULTS), rehearse(model, stages, N_FAULTS)
+    if current.n_faults < MIN_FAULTS:
+        raise DataError(f"too little data: the latest days have room for only {current.n_faults} faults to judge by")
     basis = f"the latest {current.node_weeks * 7:.1f} node-days, and {current.n_faults} faults added to them"
     unscored = {name for one in task.history.rooms.values() for name in one.room} - set(model.layout.names)
     notes = [f"The new model does not score {', '.join(sorted(unscored))}."] * bool(unscored)
@@ -138,12 +142,18 @@ def _stages(history: History) -> dict[str, Stage]:
 
 
 def _days(recording: Recording) -> float:
-    """Counted in hours with a value, whatever the period."""
-    return len(np.unique(np.flatnonzero(recording.has_value) // 60)) / 24
+    return len(_hours(recording)) / 24
+
+
+def _hours(recording: Recording) -> Ints:
+    """Those with a value, whatever the period."""
+    return np.unique(np.flatnonzero(recording.has_value) // 60)
 
 
 def _n_held_out(recording: Recording) -> int:
-    return int(np.clip(recording.n_minutes * HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT))
+    """In minutes. It reaches further back if the node was away lately."""
+    with_values = recording.n_minutes - 60 * _hours(recording)[-MIN_HELD_OUT_HOURS:][0]
+    return int(max(np.clip(recording.n_minutes * HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT), with_values))
 
 
 def contest_on_tables(folders: list[Path], current: Bundle | None, seed: int, effort: float) -> tuple[Bundle, Verdict]:

@@ -49,13 +49,13 @@ def from_store(state: State, days: float) -> History:
         return History(stored_history(database, days, MAX_NODES), ordinary_rows(database, hosts.NAME))
 
 
-def from_logs(paths: Sequence[Path], days: float, current: Bundle) -> History:
+def from_logs(paths: Sequence[Path], options: LogOptions, days: float, current: Bundle) -> History:
     """Logs come with no incidents, so what the current model finds in them is left out."""
-    log = read_logs(paths, LogOptions())
+    log = read_logs(paths, options)
     found = replay_readings(Detector(SensorModel(current), Settings()), log.batches())
     rooms = {}
     for node, own in list(log.table.groupby("node"))[:MAX_NODES]:
-        own = own[own["time"] > own["time"].max() - days * DAY_MS]
+        own = own[own["time"] > own["time"].quantile(0.999) - days * DAY_MS]  # a stray date is not the end
         faults = [one for one in found if one.node == node]
         if recording := without_faults(own["time"].to_numpy(), log.possible_values(own), log.channels, faults):
             rooms[str(node)] = recording

@@ -28,6 +28,7 @@ class Site:
     name: str
     current: Bundle
     source: str  # where its history is from, for the report
+    edition: str = ""  # changes when the owner corrects the source
     read: Callable[[], History]
     publish: Callable[[Bundle], str]  # returns what became of it
 
@@ -93,9 +94,8 @@ class Job:
 
     def _work(self, site: Site) -> Path:
         """A job resumes only with the same inputs."""
-        inputs = (
-            f"{site.source} {site.current.id} {self.seed} {self.effort} {[len(one.values) for one in self.captures]}"
-        )
+        captures = [len(one.values) for one in self.captures]
+        inputs = f"{site.source} {site.edition} {site.current.id} {self.seed} {self.effort} {captures}"
         return self.folder / "jobs" / site.name / f"{site.current.manifest.kind}-{fingerprint(inputs)}"
 
     def _prepare(self, site: Site) -> Task:

@@ -9,6 +9,7 @@ from vedette_cloud.publishing.push import Radio, describe
 from vedette_cloud.retraining import history
 from vedette_cloud.retraining.job import Site
 from vedette_gateway.daemon.requests import ask
+from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.state import State
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.shelf import Shelf
@@ -24,6 +25,7 @@ def find_sites(
     names: Sequence[str],
     state: State | None,
     logs: Sequence[Path],
+    options: LogOptions,
     days: float,
     start: Bundle | None,
 ) -> list[Site]:
@@ -36,6 +38,8 @@ def find_sites(
         raise VedetteError(f"the hub in {hub.path} has no site {min(unknown)!r}")
     if (state or logs) and len(names) > 1:
         raise VedetteError("logs or a gateway's folder hold one site's history; give one --site at most")
+
+    edition = f"{[(log.stat().st_size, log.stat().st_mtime) for log in logs]} {options}"
 
     if not names and (state or logs):
         if state:
@@ -51,12 +55,13 @@ def find_sites(
                 )
             ]
         current = start or load_bundle(starter_path(kind))
-        read = partial(history.from_logs, logs, days, current)
+        read = partial(history.from_logs, logs, options, days, current)
         return [
             Site(
                 name="logs",
                 current=current,
                 source=_named(logs),
+                edition=edition,
                 read=read,
                 publish=lambda _: "There is no --site to push it to.",
             )
@@ -77,12 +82,13 @@ def find_sites(
         if state:
             source, read = str(state.path), partial(history.from_store, state, days)
         elif logs:
-            source, read = _named(logs), partial(history.from_logs, logs, days, current)
+            source, read = _named(logs), partial(history.from_logs, logs, options, days, current)
         elif influx and kind == "sensors":
             source, read = f"InfluxDB's bucket {influx.bucket}", partial(history.from_influx, influx, name, days)
         else:
             source, read = "captures", partial(history.History)
-        sites.append(Site(name=name, current=current, source=source, read=read, publish=partial(_push, hub, name)))
+        publish = partial(_push, hub, name)
+        sites.append(Site(name=name, current=current, source=source, edition=edition, read=read, publish=publish))
     return sites
 
 

@@ -21,6 +21,7 @@ from vedette_cloud.training.room_thresholds import choose_thresholds
 from vedette_cloud.training.room_transfer import inherit
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import Bundle, Manifest
+from vedette_models.errors import DataError
 from vedette_models.networks.restadm import preset
 from vedette_models.networks.room import RoomNetwork
 from vedette_models.rooms.recording import Recording
@@ -52,6 +53,8 @@ class Plan:
 
 def train_rooms(features: Features, logs: Sequence[Recording], plan: Plan) -> Bundle:
     layout = Layout(features)
+    if logs and not (logs := [log for log in logs if log.room.keys() & set(layout.channels)]):
+        raise DataError("the history has no channel that a model can learn from; one that never changes is none")
     rng = np.random.default_rng(plan.seed)
     torch.manual_seed(plan.seed)
     examples = gather_examples(layout, logs, plan.n_rooms, rng)

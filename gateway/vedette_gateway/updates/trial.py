@@ -63,7 +63,7 @@ def try_sensor_model(new: SensorModel, current: SensorModel, database: Database)
         raise BundleError(f"it floods with alarms: {alarms}, open {mine.share_in_alarm:.0%} of the time")
     if mine.n_caught < BLIND_SHARE * theirs.n_caught:
         raise BundleError(f"it has gone blind: {caught}")
-    return f"{alarms}; {caught}"
+    return f"{alarms}; {caught}" if mine.n_caught else None  # a history on which neither sees a fault tries nothing
 
 
 def try_traffic_model(new: Classifier, current: Classifier, database: Database) -> str | None:

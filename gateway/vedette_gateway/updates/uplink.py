@@ -87,12 +87,18 @@ class Uplink:
         """In a thread of its own, since a trial may take minutes."""
         while not stop.wait(0.5):
             while self._arrived:
-                topic, parcel = self._arrived.popitem()
-                self._take(topic.rpartition("/")[2], parcel)
+                topic = min(list(self._arrived), key=self._serial)  # a later push would make an earlier one too old
+                self._take(topic.rpartition("/")[2], self._arrived.pop(topic))
             if not self.problem and time.monotonic() >= self._report_at_s:
                 self._report()
         self._client.publish(report_topic(self._pairing.site, "online"), b"false", retain=True)
         self._client.disconnect()
+
+    def _serial(self, topic: str) -> int:
+        try:
+            return read_label(self._arrived[topic], self._pairing.key, self._pairing.site).serial
+        except BundleError:
+            return 0
 
     def _take(self, kind: str, parcel: bytes) -> None:
         try:
