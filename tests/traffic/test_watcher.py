@@ -1,3 +1,4 @@
+import gzip
 import json
 import socket
 
@@ -150,3 +151,19 @@ def test_what_a_full_ring_drops_is_counted(own_socket, monkeypatch):
             own_socket.recv(100)
         reader.read()
         assert reader.n_dropped > 0
+
+
+def test_rotated_files_are_one_recording_in_any_order_with_an_overlap_or_an_empty_one(starter, tmp_path):
+    flood = traffic.forged_flood()
+    parts = [write(tmp_path / "dump10", flood[2498:]), write(tmp_path / "dump9", flood[:2500]), tmp_path / "dump11"]
+    parts[2].touch()
+    found, notes = replay_captures(starter, parts)
+    assert (len(found), notes) == (1, ["dump11: it is empty"])
+
+
+def test_a_compressed_file_is_read_up_to_its_cut(starter, tmp_path):
+    packed = gzip.compress(write(tmp_path / "flood.pcap", traffic.forged_flood()).read_bytes())
+    (tmp_path / "cut.pcap.gz").write_bytes(packed[:-2000])
+    found, notes = replay_captures(starter, [tmp_path / "cut.pcap.gz"])
+    assert len(found) == 1
+    assert "cut short" in notes[0]

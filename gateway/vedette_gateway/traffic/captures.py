@@ -9,8 +9,9 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Capture:
         except _UNPACKING_ERRORS as error:
             raise DataError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from error
 
-    def _read(self, file: IO[bytes]) -> Iterator[Packets]:
+    def _read(self, file: BufferedIOBase) -> Iterator[Packets]:
         content = file.read(24)
         walker: _Pcap | _Pcapng
         if content[:4] in _PCAP and len(content) == 24:
@@ -74,7 +75,7 @@ class Capture:
         else:
             raise DataError("it is neither pcap nor pcapng" if content else "it is empty")
         n_packets = 0
-        while more := file.read(CHUNK_BYTES):
+        for more in self._chunks(file):
             content += more
             batches, n_used = walker.walk(content)
             content, self.n_frames = content[n_used:], walker.n_frames
@@ -91,10 +92,24 @@ class Capture:
         if n_packets < self.n_frames / 2:
             self.notes.append(f"{self.path.name}: only {n_packets:,} of {self.n_frames:,} frames are IP or ARP")
 
+    def _chunks(self, file: BufferedIOBase) -> Iterator[bytes]:
+        """`read` would throw away what it had unpacked when it meets a cut."""
+        pieces, n_bytes = [], 0
+        try:
+            while piece := file.read1(CHUNK_BYTES - n_bytes):
+                pieces.append(piece)
+                if (n_bytes := n_bytes + len(piece)) == CHUNK_BYTES:
+                    yield b"".join(pieces)
+                    pieces, n_bytes = [], 0
+        except EOFError:
+            self.notes.append(f"{self.path.name}: the compressed file is cut short")
+        if pieces:
+            yield b"".join(pieces)
 
-def _open(path: Path) -> IO[bytes]:
+
+def _open(path: Path) -> BufferedIOBase:
     opener = OPENERS.get(path.suffix.lower())
-    file: IO[bytes] = opener(path) if opener else path.open("rb")
+    file: BufferedIOBase = opener(path) if opener else path.open("rb")
     return file
 
 

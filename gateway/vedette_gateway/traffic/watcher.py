@@ -159,13 +159,16 @@ class Watcher:
 
 
 def replay_captures(bundle: Bundle, paths: Sequence[Path]) -> tuple[list[Incident], list[str]]:
-    """The files in the order given, from a fresh state. Returns the incidents, and notes for the user."""
+    """The files in order of time, from a fresh state. Returns the incidents, and notes for the user."""
     watcher, changes, notes = Watcher(bundle), [], []
     last = None
+    if len(paths) > 1:  # rotation leaves an empty file, and a shell puts dump10 before dump2
+        notes += [f"{path.name}: it is empty" for path in paths if not path.stat().st_size]
+        paths = sorted((path for path in paths if path.stat().st_size), key=_start_s)
     for capture in map(Capture, paths):
         for number, packets in enumerate(capture):
             # A rotated file carries on from the one before, and any other is a recording of its own.
-            if number == 0 and last is not None and not 0 <= packets.time[0] - last <= QUIET_S:
+            if number == 0 and last is not None and not -hosts.MAX_LAG_S <= packets.time[0] - last <= QUIET_S:
                 changes += watcher.finish(close=True)
             changes += watcher.feed(packets)
             last = packets.time[-1]
@@ -174,6 +177,10 @@ def replay_captures(bundle: Bundle, paths: Sequence[Path]) -> tuple[list[Inciden
     if watcher.n_skipped:
         notes.append(f"{watcher.n_skipped:,} of {watcher.n_packets:,} packets came too fast, and were skipped")
     return settle(changes), notes
+
+
+def _start_s(path: Path) -> float:
+    return next((float(packets.time[0]) for packets in Capture(path)), 0)
 
 
 def _summary(kind: str, row: Rows, reasons: dict[str, float]) -> str:
