@@ -16,6 +16,7 @@ Gateway = Callable[[bytes], Iterable[bytes]]  # takes readings, and returns its 
 
 _REPEAT_S = 1.0
 _GIVE_UP_S = 45.0
+_MAX_COMMAND_BYTES = 980  # a node takes lines of 1,024, with the topic
 _MAX_UNCONFIRMED = 200  # keeps the replay's queue to a corner of the flash
 
 
@@ -42,6 +43,8 @@ class Feeder:
         """One at a time, because a board's input buffer holds little more."""
         self._step += 1
         command = msgspec.json.encode((self._session, self._step, *arguments))
+        if len(command) > _MAX_COMMAND_BYTES:
+            raise FirmwareError("The log has more channels, or longer names, than fit a node's console; leave some out")
         self._until(lambda: self._done == self._step, command)
 
     def _until(self, reached: Callable[[], bool], command: bytes | None = None) -> None:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
+from esptool.bin_image import ESP32FirmwareImage, ImageSegment
 from littlefs import LittleFS, UserContext
 from typer.testing import CliRunner
 
@@ -165,15 +166,31 @@ def test_the_filesystem_fills_the_flash_unless_the_table_lists_it():
     [
         (firmware_image(chip_id=9, address=0), "is for an ESP32-S3"),
         (firmware_image()[:0x4000], "not a whole firmware image"),
+        (firmware_image()[:0x7020], "not a whole firmware image"),
         (b"<!doctype html>", "not a whole firmware image"),
         (b"", "not a whole firmware image"),
     ],
-    ids=["other chip", "cut short", "web page", "empty"],
+    ids=["other chip", "cut short", "cut in its table", "web page", "empty"],
 )
 def test_a_wrong_image_is_refused(tmp_path, content, words):
     (tmp_path / "wrong.bin").write_bytes(content)
     with pytest.raises(FirmwareError, match=words):
         layout.read_image(tmp_path / "wrong.bin", CHIPS["ESP32"])
+
+
+def test_an_application_as_esptool_packs_it_is_whole_only_up_to_its_last_segment(tmp_path):
+    application = ESP32FirmwareImage()
+    application.segments = [ImageSegment(at, bytes(size)) for at, size in ((0x3FFB0000, 4000), (0x40080000, 9000))]
+    for segment in application.segments:
+        segment.name = ""
+    application.save(str(tmp_path / "application.bin"))
+    whole = firmware_image()[:0xF000] + (tmp_path / "application.bin").read_bytes()
+    (tmp_path / "whole.bin").write_bytes(whole)
+    assert layout.read_image(tmp_path / "whole.bin", CHIPS["ESP32"])[0] == whole
+    for n_missing in (100, 9060, 12_000):
+        (tmp_path / "cut.bin").write_bytes(whole[:-n_missing])
+        with pytest.raises(FirmwareError, match="not a whole"):
+            layout.read_image(tmp_path / "cut.bin", CHIPS["ESP32"])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from vedette_firmware.flashing.chips import CHIPS, Chip
 TABLE_ADDRESS, TABLE_BYTES = 0x8000, 0x200
 _ENTRY = struct.Struct("<2s2xII16s4x")
 _ENTRY_MARK, _IMAGE_MARK = b"\xaa\x50", b"\xe9"
+_IMAGE_HEADER_BYTES = 24
 _MAX_IMAGE_BYTES = 16 << 20
 _SMALLEST_FILESYSTEM = 900 << 10  # the application, and three days of readings
 
@@ -59,6 +60,20 @@ def read_image(path: Path, chip: Chip) -> tuple[bytes, bytes]:
         other = f"an {made_for.name}" if made_for else "another chip"
         raise FirmwareError(f"{path} is for {other}, and the board has an {chip.name}: use {chip.download}")
     table = image[TABLE_ADDRESS - chip.image_address :][:TABLE_BYTES]
-    if not image.startswith(_IMAGE_MARK) or not partitions(table):
+    if not image.startswith(_IMAGE_MARK) or not partitions(table) or _is_cut(image, table, chip):
         raise FirmwareError(f"{path} is not a whole firmware image: use {chip.download}")
     return image, table
+
+
+def _is_cut(image: bytes, table: bytes, chip: Chip) -> bool:
+    """Whether it ends inside the table, or before the application's segments do."""
+    found = partitions(table)
+    if len(table) < TABLE_BYTES or not (application := found.get("factory") or found.get("ota_0")):
+        return True
+    start = application.address - chip.image_address
+    if image[start : start + 1] != _IMAGE_MARK:
+        return len(image) <= start
+    end = start + _IMAGE_HEADER_BYTES
+    for _ in range(int.from_bytes(image[start + 1 : start + 2])):
+        end += 8 + int.from_bytes(image[end + 4 : end + 8], "little")  # a load address, a length, and the data
+    return len(image) <= end <= start + application.size  # a checksum follows
