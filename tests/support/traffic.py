@@ -77,6 +77,10 @@ def sweep():
     return [(number / 60, ask(number)) for number in range(1, 255)]
 
 
+def slow_ping_sweep():
+    return [(number / 2, ip(HOST, f"192.168.8.{number}", 1, b"\x08" + bytes(63))) for number in range(1, 255)]
+
+
 def forged_flood():
     rng = np.random.default_rng(0)
     sources = zip(rng.integers(2**24, 2**31, 5000).tolist(), rng.integers(1024, 65535, 5000).tolist(), strict=True)
@@ -109,6 +113,16 @@ def backup():
 def video():
     packet = udp(PEER, 6970, HOST, 5004, bytes(1316))
     return [(i / 1500, packet) for i in range(15000)]
+
+
+def cameras():
+    """Twelve of them, each with a flow of video and one of sound."""
+    flows = [(camera, *kind) for camera in range(12) for kind in ((0, 200, 1400), (2, 50, 172))]
+    return [
+        (i / rate + camera / 1e4, udp(f"192.168.7.{camera + 100}", 6970 + k, HOST, 50000 + 4 * camera + k, bytes(size)))
+        for camera, k, rate, size in flows
+        for i in range(rate * 8)
+    ]
 
 
 def nodes_reconnecting():

@@ -25,7 +25,7 @@ ATTACKS = {
     traffic.plain_udp_flood: f"UDP flood on {HOST} from {PEER}: ",
     traffic.ping_flood: f"ICMP flood on {HOST} from {PEER}: ",
 }
-ORDINARY = [traffic.download, traffic.backup, traffic.video, traffic.nodes_reconnecting]
+ORDINARY = [traffic.download, traffic.backup, traffic.video, traffic.nodes_reconnecting, traffic.cameras]
 
 
 @pytest.fixture(scope="module")
@@ -167,3 +167,8 @@ def test_a_compressed_file_is_read_up_to_its_cut(starter, tmp_path):
     found, notes = replay_captures(starter, [tmp_path / "cut.pcap.gz"])
     assert len(found) == 1
     assert "cut short" in notes[0]
+
+
+def test_a_slow_ping_sweep_is_one_incident(starter, packets_of):
+    [incident] = watch(starter, packets_of(traffic.slow_ping_sweep()))
+    assert incident.summary.startswith(f"Host sweep by {HOST}")

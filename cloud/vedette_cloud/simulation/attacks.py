@@ -45,7 +45,8 @@ def port_scan(rng: Generator, host: int) -> Attack:
     ports = pick(
         rng, popular, popular, np.arange(n) + pick(rng, 1, 1, some(rng, 20, 30000)), rng.permutation(65535)[:n]
     )
-    protocol, flags = pick(rng, *[(TCP, SYN)] * 3, *[(UDP, 0)] * 2, (TCP, pick(rng, FIN, 0, FIN | PSH | URG, ACK)))
+    stealthy = (TCP, pick(rng, FIN, 0, FIN | PSH | URG))
+    protocol, flags = pick(rng, *[(TCP, SYN)] * 3, *[(UDP, 0)] * 2, stealthy, stealthy, (TCP, ACK))
     time, own_ports = moments(rng, n, n / rate), pick(rng, ephemeral(rng, 1), ephemeral(rng, n))
     scanner = _sources(rng, n, pick(rng, 1, 1, 1, 1, some(rng, 2, 8)))
     size = pick(rng, 0, some(rng, 1, 200)) * (protocol == UDP)
@@ -70,7 +71,7 @@ def host_sweep(rng: Generator, host: int) -> Attack:
     targets = (
         pick(rng, LAN, 0x0A000000) + 1 + pick(rng, np.arange(n), rng.permutation(n)) if is_local else outsiders(rng, n)
     )
-    time = moments(rng, n, min(n / between(rng, 1.5, 3000), 100))
+    time = moments(rng, n, min(n / between(rng, 0.9, pick(rng, 10, 3000, 3000)), 150))
     protocol, ask, reply = pick(
         rng, *[(0, 1, 2)] * 2 * is_local, (ICMP, 8, 0), (TCP, SYN, RST | ACK), (TCP, SYN, SYN | ACK), (UDP, 0, 0)
     )
@@ -97,19 +98,20 @@ def syn_flood(rng: Generator, host: int) -> Attack:
 def tcp_flood(rng: Generator, host: int) -> Attack:
     time, sources, ports = _flood(rng, 150)
     flags = pick(rng, ACK, PSH | ACK, RST, FIN, RST | FIN, SYN | ACK, FIN | PSH | URG)
+    is_refused = not flags & RST and rng.random() < 0.5
     target_port: Many = pick(rng, 80, 443, some(rng, 1, 65000))
     if flags == SYN | ACK:  # reflected off servers
         sources, ports, target_port = outsiders(rng, len(time)), 80, pick(rng, target_port, ephemeral(rng, len(time)))
-    elif flags & ACK:  # on one flow it would be half of a transfer
+    elif flags & ACK and not is_refused:  # on one flow it would be half of a transfer
         ports = ephemeral(rng, len(time))
     packets = send(time, TCP, sources, ports, host, target_port, flags, some(rng, 2, 1400) * (flags == PSH | ACK))
-    if rng.random() < 0.25:  # ordinary TCP is never cut into fragments
+    if rng.random() < 0.2:  # ordinary TCP is never cut into fragments
         n_parts = some(rng, 2, 40)
         packets = fragmented(
             send(time, TCP, sources, ports, host, target_port, pick(rng, SYN, ACK))[::n_parts], n_parts
         )
         return Attack(packets, packets.time, 500)
-    return Attack(mix([packets, *[answer(packets, 0.001, RST)] * (not flags & RST and rng.random() < 0.4)]), time, 500)
+    return Attack(mix([packets, *[answer(packets, 0.001, RST)] * is_refused]), time, 500)
 
 
 def udp_flood(rng: Generator, host: int) -> Attack:

@@ -58,6 +58,17 @@ def browsing(rng: Generator, host: int) -> Packets:
     )
 
 
+def hanging_up(rng: Generator, host: int) -> Packets:
+    """A browser quits or a server restarts, and all of its idle connections end at once."""
+    time = moments(rng, some(rng, 15, 300), between(rng, 0.02, 5))
+    peers = rng.choice(pick(rng, outsiders, neighbours)(rng, some(rng, 1, 300)), len(time))
+    ports = ephemeral(rng, len(time))
+    own, theirs = pick(rng, (ports, 443), (pick(rng, 443, 8883), ports))
+    closing = send(time, TCP, host, own, peers, theirs, FIN | ACK)
+    done = send(time + 0.05, TCP, host, own, peers, theirs, ACK)
+    return mix([closing, answer(closing, 0.03, FIN | ACK), done])
+
+
 def transfer(rng: Generator, host: int) -> Packets:
     """A download, an upload or a backup, over TCP or QUIC, met in mid-course."""
     seconds = rng.uniform(2, 6)
@@ -72,7 +83,11 @@ def transfer(rng: Generator, host: int) -> Packets:
 
 def stream(rng: Generator, host: int) -> Packets:
     """Video or sound over UDP, which nobody answers, from one source or from a recorder's cameras."""
-    n_sources, seconds, is_video = pick(rng, 1, 1, 1, 2, some(rng, 2, 32)), rng.uniform(3, 8), rng.random() < 0.7
+    n_sources, seconds, is_video = (
+        pick(rng, 1, 1, 2, some(rng, 2, 32), some(rng, 8, 40)),
+        rng.uniform(3, 8),
+        rng.random() < 0.7,
+    )
     rate = between(rng, 100, 9000) if is_video else min(between(rng, 30, 400) * n_sources**0.5, 450)
     time = moments(rng, rate * seconds, seconds)
     which, full = rng.integers(n_sources, size=len(time)), some(rng, 900, 1472) if is_video else some(rng, 40, 700)
@@ -80,7 +95,16 @@ def stream(rng: Generator, host: int) -> Packets:
     source = pick(rng, outsiders, neighbours)(rng, n_sources)[which]
     port = pick(rng, ephemeral(rng, n_sources)[which], 443, 554, 5004)
     target, target_port = pick(rng, host, host, 0xEF010101), some(rng, 1024, 60000) + 2 * which
+    if target != host and not is_video and n_sources == 1:  # studio sound goes to a group, in tiny packets
+        time = moments(rng, between(rng, 200, 8000) * seconds, seconds)
+        return send(time, UDP, int(source[0]), 5004, target, 5004, size=full)
     packets = send(time, UDP, source, port, target, target_port, size=sizes)
+    if is_video and rng.random() < 0.4:  # each camera's sound has a flow of its own
+        sound = rng.integers(len(time), size=int(between(rng, 15, 50) * n_sources * seconds))
+        ports = np.broadcast_to(port, len(time))[sound] ^ 2, target_port[sound] + 1
+        return mix(
+            [packets, send(time[sound], UDP, source[sound], ports[0], target, ports[1], size=some(rng, 80, 400))]
+        )
     return fragmented(packets[::4], 4) if is_video and rng.random() < 0.1 else packets
 
 
@@ -148,6 +172,16 @@ def monitoring(rng: Generator, host: int) -> Packets:
     return mix([asked, answer(asked[up], 0.002, reply, int(asked.payload[0])), pings, answer(pings, 0.002, 0, 64)])
 
 
+def health_checks(rng: Generator, host: int) -> Packets:
+    """A proxy connects to each of a host's services again and again, and every one accepts."""
+    services = some(rng, 1024, 30000) + pick(
+        rng, np.arange(some(rng, 3, 24)), rng.integers(9000, size=some(rng, 3, 24))
+    )
+    seconds = between(rng, 8, 70)
+    time = moments(rng, len(services) * seconds / between(rng, 1, 10) + 1, seconds)
+    return connections(rng, time, neighbours(rng, 1)[0], host, np.resize(services, len(time)), empty=pick(rng, 1, 0.5))
+
+
 def administration(rng: Generator, host: int) -> Packets:
     """A few logins, a check of a few services, a traceroute, and passive FTP."""
     server, hops = int(neighbours(rng, 1)[0]), np.arange(some(rng, 9, 90))
@@ -177,6 +211,7 @@ def peer_to_peer(rng: Generator, host: int) -> Packets:
 
 ACTIVITIES: tuple[Callable[[Generator, int], Packets], ...] = (
     browsing,
+    hanging_up,
     transfer,
     stream,
     serving,
@@ -185,6 +220,7 @@ ACTIVITIES: tuple[Callable[[Generator, int], Packets], ...] = (
     discovery,
     reporting,
     monitoring,
+    health_checks,
     administration,
     peer_to_peer,
 )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vedette_cloud.simulation.attacks import ATTACKS, Attack
-from vedette_cloud.simulation.ordinary import ACTIVITIES
+from vedette_cloud.simulation.ordinary import ACTIVITIES, monitoring
 from vedette_cloud.simulation.wire import LAN, delayed, mix, pick
 from vedette_models.traffic.packets import MAPPED, Packets
 
@@ -28,8 +28,10 @@ def make_scene(rng: Generator, with_attack: bool) -> Scene:
     start, hosts = START_S + rng.uniform(0, 60), LAN + 2 + rng.integers(pick(rng, 1, N_HOSTS), size=3)
     parts = []
     for host in hosts.tolist():
-        packets = pick(rng, *ACTIVITIES)(rng, host)
-        if rng.random() < 0.12:  # some mirror ports and routes show one direction only
+        activity = pick(rng, *ACTIVITIES)
+        packets = activity(rng, host)
+        # Some mirror ports and routes show one direction only. Monitoring without its answers would be a sweep.
+        if rng.random() < 0.12 and activity is not monitoring:
             packets = packets[pick(rng, packets.source, packets.destination)[:, 1] == np.uint64(host) | MAPPED]
         parts.append(delayed(packets, start + rng.uniform(-2, 2)))
     if not with_attack:
