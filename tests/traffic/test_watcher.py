@@ -63,7 +63,7 @@ def test_an_attack_is_one_explained_incident_alone_or_amid_transfers(starter, pa
 
 
 def test_transfers_video_and_our_own_nodes_raise_nothing(starter, ordinary):
-    assert [watch(starter, packets) for packets in [*ordinary, mix(ordinary)]] == [[]] * 5
+    assert [watch(starter, packets) for packets in [*ordinary, mix(ordinary)]] == [[]] * 6
 
 
 def test_slow_scans_and_ipv6(starter, packets_of):

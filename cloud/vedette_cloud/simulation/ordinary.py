@@ -117,8 +117,10 @@ def serving(rng: Generator, host: int) -> Packets:
 
 
 def server_down(rng: Generator, host: int) -> Packets:
-    n_clients, seconds = some(rng, 1, 400), between(rng, 4, 40)
-    time = moments(rng, between(rng, 3, 25 if n_clients < 20 else 60) * seconds, seconds)
+    """A few clients keep trying, or all of a large site's nodes do."""
+    n_clients, seconds = pick(rng, some(rng, 1, 60), some(rng, 60, 1000)), between(rng, 4, 40)
+    rate = between(rng, 3, 25) if n_clients < 60 else between(rng, 15, 120)
+    time = moments(rng, rate * seconds, seconds)
     clients, port = rng.choice(neighbours(rng, n_clients), len(time)), pick(rng, 80, 443, 8883, 8883, 8086, 445)
     tries = send(time, TCP, clients, ephemeral(rng, len(time)), host, port, SYN)
     return mix([tries, pick(rng, answer(tries, 0.001, RST | ACK), delayed(tries, 1))])

@@ -23,6 +23,7 @@ MAX_PACKETS, MAX_FLOWS = 250_000, 100_000  # of a short and of a long window; wh
 MAX_LAG_S = 10  # a caller's `now` may trail the packets; further back, the clock was set
 # A host with less than this in a window gets no row.
 MIN_EXCHANGES, MIN_PACKETS, MIN_CONNECTIONS = 12, 200, 100
+MAX_PROBE_PACKETS = 20  # a longer flow is a stream or a flood, which the short window judges
 SMALL_BYTES, BRIEF_BYTES = 700, 12_000  # of a packet that is no video, and of a login that led to nothing
 
 # Each column, with its words in an incident. Those without words only give context.
@@ -183,6 +184,8 @@ def _exchanges(flows: Flows, windows: Column, opposite: Column) -> _Exchanges:
 
 
 def _describe(exchanges: _Exchanges, seconds: int) -> list[Rows]:
+    if seconds == LONG_S:
+        exchanges = exchanges[~exchanges.futile | (exchanges.n_packets <= MAX_PROBE_PACKETS)]
     found = []
     for outgoing in (False, True):
         keys = combine(exchanges.window, address_keys(exchanges.source if outgoing else exchanges.destination))
