@@ -54,6 +54,7 @@ SAME = {
         {},
     ),
     "a column of units": ("time,temp,unit,hum\n1768485600,20.5,C,40\n1768485660,29.3,F,41.5", {}),
+    "units of a building": ("time,temp,unit,hum\n1768485600,20.5,E,40\n1768485660,-1.5,F,41.5", {}),
     "a dew point": ("time,Dew point temp,Room temp,hum\n1768485600,6,20.5,40\n1768485660,-9,-1.5,41.5", {}),
     "one value a row": (
         "time,sensor,value\n1768485600,temp,20.5\n1768485600,hum,40\n1768485660,temp,-1.5\n1768485660,hum,41.5",

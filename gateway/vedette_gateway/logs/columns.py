@@ -8,6 +8,7 @@ import pandas as pd
 from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, find_channel, is_of_the_room, role_of
 from vedette_gateway.intake.reading import CHANNEL_NAME
 from vedette_gateway.logs.text import Cells
+from vedette_gateway.logs.units import is_fahrenheit
 from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
 
@@ -16,15 +17,6 @@ MAY_NAME_NODES = ("location", "place", "zone", "site", "sensor", "name", "host",
 MAX_GUESSED_NODES = 100
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AP]M)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
-
-
-def is_fahrenheit(text: str) -> bool | None:
-    """What a header or a cell's unit says, if anything."""
-    for letter, names in (("f", "fahrenheit|℉"), ("c", "celsius|℃")):
-        anywhere = rf"{names}|(°|º|deg(rees?)?)[ _.]?{letter}(?![a-z])|[(\[] ?{letter} ?[)\]]"
-        if re.search(rf"{anywhere}|(temp|temperature|[^a-z]|^){letter}[)\]]?$", text.strip().lower()):
-            return letter == "f"
-    return None
 
 
 def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
@@ -97,17 +89,6 @@ def describe_roles(cells: Cells, roles: list[str], given: list[str]) -> list[str
             unused.append(repr(name))
     notes = [f"read {', '.join(taken)}"] * bool(taken)
     return notes + [f"left out {', '.join(unused)}; --columns 'NAME=ROLE' brings a column in"] * bool(unused)
-
-
-def take_units(text: pd.DataFrame) -> "pd.Series[float] | None":
-    """Takes out a column that gives temperatures their unit: 1 for the rows in °F, 0 for °C, and else NaN."""
-    for name in text.columns:
-        if name.lower() in ("unit", "units", "unit_of_measurement"):
-            found = text[name].map({unit: is_fahrenheit(unit) for unit in text[name].unique()}).astype(float)
-            if found.notna().any():
-                del text[name]
-                return found
-    return None
 
 
 def _hinted(role: str) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from vedette_gateway.logs.columns import is_fahrenheit
+from vedette_gateway.logs.units import is_fahrenheit
 from vedette_models.arrays import Doubles, Flags
 from vedette_models.errors import DataError
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from vedette_gateway.logs.columns import is_fahrenheit
 from vedette_gateway.logs.numbers import Numbers, find_decimal, read_numbers
 from vedette_gateway.logs.options import LogOptions
+from vedette_gateway.logs.units import is_fahrenheit
 from vedette_models.arrays import Doubles
 from vedette_models.channels import KNOWN, channel
 from vedette_models.errors import DataError
