@@ -66,8 +66,9 @@ def series(
 
 
 @app.command()
+@options.with_log_options
 def log(
-    context: typer.Context,
+    log_options: options.LogChoices,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A sensor log with a label column.")],
     json: Json = None,
     report_folder: ReportFolder = None,
@@ -77,19 +78,11 @@ def log(
     seed: Seed = 0,
     seeds: Seeds = 1,
     updates: Updates = None,
-    columns: options.Columns = None,
-    node: options.Node = None,
-    period: options.Period = None,
-    dates: options.Dates = None,
-    timezone: options.Timezone = "UTC",
-    decimal: options.Decimal = None,
-    unit: options.Unit = None,
-    missing: options.Missing = None,
 ) -> None:
     """Any sensor log whose label column marks anomalies."""
     from vedette_gateway.logs.read import read_log
 
-    read = read_log(file, options.log_options(context))
+    read = read_log(file, log_options())
 
     from vedette_cloud.evaluation.report import Report, choose
     from vedette_cloud.evaluation.series.logs import gateway, log_series

@@ -13,8 +13,9 @@ app = typer.Typer()
 
 
 @app.command()
+@options.with_log_options
 def retrain(
-    context: typer.Context,
+    log_options: options.LogChoices,
     logs: Annotated[list[Path] | None, typer.Argument(metavar="[LOG]...", help="Take the history from these.")] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Take it from this gateway's store, and install there.")
@@ -32,14 +33,6 @@ def retrain(
     effort: Annotated[float, typer.Option(min=0.001, max=100, help="Scales the length of training.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the sites as Ray tasks.")] = None,
-    columns: options.Columns = None,
-    node: options.Node = None,
-    period: options.Period = None,
-    dates: options.Dates = None,
-    timezone: options.Timezone = "UTC",
-    decimal: options.Decimal = None,
-    unit: options.Unit = None,
-    missing: options.Missing = None,
 ) -> None:
     """Retrain on each site's history, and publish a model only where it is better."""
     from filelock import FileLock, Timeout
@@ -55,7 +48,7 @@ def retrain(
     kind = "traffic" if traffic_data else first.manifest.kind if first else kind
     captures = [label_capture(file, root) for root in traffic_data or [] for file in find_captures([root])]
     gateway = State.at(state) if state else None
-    sites = find_sites(kind, folder, site or [], gateway, logs or [], options.log_options(context), days, first)
+    sites = find_sites(kind, folder, site or [], gateway, logs or [], log_options(), days, first)
     folder.path.mkdir(0o700, parents=True, exist_ok=True)
     job = Job(folder=folder.path, seed=seed, effort=effort, captures=captures, ray_address=ray)
     try:

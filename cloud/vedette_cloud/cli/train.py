@@ -16,8 +16,9 @@ MIN_MINUTES = 180
 
 
 @app.command()
+@options.with_log_options
 def sensors(
-    context: typer.Context,
+    log_options: options.LogChoices,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="Where to write the bundle.")],
     data: Annotated[
         list[Path] | None, typer.Argument(metavar="[DATA]...", help="Logs of normal days, or an SMD or PSM folder.")
@@ -33,14 +34,6 @@ def sensors(
     rbf_after: Annotated[int, typer.Option(min=1, max=3, help="The encoder layer that the RBF layer follows.")] = 2,
     rbf_start: Annotated[Literal["kmeans", "random"], typer.Option(help="How its centres start.")] = "kmeans",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
-    columns: options.Columns = None,
-    node: options.Node = None,
-    period: options.Period = None,
-    dates: options.Dates = None,
-    timezone: options.Timezone = "UTC",
-    decimal: options.Decimal = None,
-    unit: options.Unit = None,
-    missing: options.Missing = None,
 ) -> None:
     """Train RESTADM. With no DATA it learns from simulated rooms alone, as the starter did."""
     from typing import cast
@@ -57,7 +50,7 @@ def sensors(
         bundle = series.train(data[0], preset, seed, updates)
     else:
         if data:
-            log = read_logs(data, options.log_options(context))
+            log = read_logs(data, log_options())
             print(*log.notes, sep="\n", end="\n" * bool(log.notes), file=sys.stderr)
             logs = list(log.recordings().values())
             if (n_minutes := sum(int(one.has_value.sum()) for one in logs)) < MIN_MINUTES:

@@ -1,6 +1,6 @@
 """Where each site's history and current model come from, and where a better model goes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from vedette_cloud.retraining import history
 from vedette_cloud.retraining.job import Site
 from vedette_gateway.daemon.requests import ask
 from vedette_gateway.logs.options import LogOptions
+from vedette_gateway.settings.schema import Influx
 from vedette_gateway.state import State
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.shelf import Shelf
@@ -41,31 +42,22 @@ def find_sites(
 
     edition = f"{[(log.stat().st_size, log.stat().st_mtime) for log in logs]} {options}"
 
-    if not names and (state or logs):
+    def site(name: str, current: Bundle, publish: Callable[[Bundle], str], influx: Influx | None = None) -> Site:
         if state:
-            current = start or Shelf(state.existing().models).active(kind, lambda bundle: bundle)
-            read = partial(history.from_store, state, days)
-            return [
-                Site(
-                    name=state.settings().site,
-                    current=current,
-                    source=str(state.path),
-                    read=read,
-                    publish=partial(_install, state),
-                )
-            ]
-        current = start or load_bundle(starter_path(kind))
-        read = partial(history.from_logs, logs, options, days, current)
-        return [
-            Site(
-                name="logs",
-                current=current,
-                source=_named(logs),
-                edition=edition,
-                read=read,
-                publish=lambda _: "There is no --site to push it to.",
-            )
-        ]
+            source, read = str(state.path), partial(history.from_store, state, days)
+        elif logs:
+            source, read = ", ".join(map(str, logs)), partial(history.from_logs, logs, options, days, current)
+        elif influx and kind == "sensors":
+            source, read = f"InfluxDB's bucket {influx.bucket}", partial(history.from_influx, influx, name, days)
+        else:
+            source, read = "captures", partial(history.History)
+        return Site(name=name, current=current, source=source, edition=edition, read=read, publish=publish)
+
+    if state and not names:
+        current = start or Shelf(state.existing().models).active(kind, lambda bundle: bundle)
+        return [site(state.settings().site, current, partial(_install, state))]
+    if logs and not names:
+        return [site("logs", start or load_bundle(starter_path(kind)), lambda _: "There is no --site to push it to.")]
 
     influx = hub.settings().influx
     if not (state or logs or influx or kind == "traffic"):
@@ -79,21 +71,8 @@ def find_sites(
         # A model that was installed by hand is unknown here. The gateway's own trial still guards it.
         known = [path for path in (hub.path / "bundles").glob("*.bundle") if path.stem == in_use.get(name)]
         current = start or load_bundle(known[0] if known else starter_path(kind))
-        if state:
-            source, read = str(state.path), partial(history.from_store, state, days)
-        elif logs:
-            source, read = _named(logs), partial(history.from_logs, logs, options, days, current)
-        elif influx and kind == "sensors":
-            source, read = f"InfluxDB's bucket {influx.bucket}", partial(history.from_influx, influx, name, days)
-        else:
-            source, read = "captures", partial(history.History)
-        publish = partial(_push, hub, name)
-        sites.append(Site(name=name, current=current, source=source, edition=edition, read=read, publish=publish))
+        sites.append(site(name, current, partial(_push, hub, name), influx))
     return sites
-
-
-def _named(logs: Sequence[Path]) -> str:
-    return ", ".join(map(str, logs))
 
 
 def _install(state: State, bundle: Bundle) -> str:

@@ -60,7 +60,7 @@ def read_image(path: Path, chip: Chip) -> tuple[bytes, bytes]:
         other = f"an {made_for.name}" if made_for else "another chip"
         raise FirmwareError(f"{path} is for {other}, and the board has an {chip.name}: use {chip.download}")
     table = image[TABLE_ADDRESS - chip.image_address :][:TABLE_BYTES]
-    if not image.startswith(_IMAGE_MARK) or not partitions(table) or _is_cut(image, table, chip):
+    if not image.startswith(_IMAGE_MARK) or _is_cut(image, table, chip):
         raise FirmwareError(f"{path} is not a whole firmware image: use {chip.download}")
     return image, table
 

@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -37,16 +40,45 @@ Unit = Annotated[Literal["C", "F"] | None, typer.Option(help="Of temperatures th
 Missing = Annotated[list[str] | None, typer.Option(metavar="CELL", help="An error code that stands for no value.")]
 
 
-def log_options(context: typer.Context) -> "LogOptions":
-    """From a command that declares the options above under their usual names."""
+LogChoices = Callable[[], "LogOptions"]  # called only where a log is read, which keeps other uses quick
+
+
+def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `_log_options` in place of its parameter `log_options`."""
+    own, shared = inspect.signature(command), inspect.signature(_log_options).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        log_options = partial(_log_options, **{name: given.pop(name) for name in shared})
+        command(log_options=log_options, **given)
+
+    parameters = [*(one for one in own.parameters.values() if one.name != "log_options"), *shared.values()]
+    # Typer reads both.
+    vars(run)["__signature__"] = own.replace(parameters=parameters)
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
+
+
+def _log_options(
+    columns: Columns = None,
+    node: Node = None,
+    period: Period = None,
+    dates: Dates = None,
+    timezone: Timezone = "UTC",
+    decimal: Decimal = None,
+    unit: Unit = None,
+    missing: Missing = None,
+) -> "LogOptions":
     from vedette_gateway.broker.accounts import check_name
     from vedette_gateway.logs.options import LogOptions
 
-    given = context.params
     return LogOptions(
-        columns=[role.strip() for roles in given["columns"] or [] for role in roles.split(",")],
-        node=given["node"] and check_name(given["node"]),
-        period_s=given["period"],
-        missing=list(given["missing"] or []),
-        **{name: given[name] for name in ("dates", "timezone", "decimal", "unit")},
+        columns=[role.strip() for roles in columns or [] for role in roles.split(",")],
+        node=node and check_name(node),
+        period_s=period,
+        dates=dates,
+        timezone=timezone,
+        decimal=decimal,
+        unit=unit,
+        missing=missing or [],
     )

@@ -18,8 +18,9 @@ app = typer.Typer()
 
 
 @app.command()
+@options.with_log_options
 def replay(
-    context: typer.Context,
+    log_options: options.LogChoices,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Sensor logs or packet captures.")],
     incidents: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Write the incidents here, one JSON object a line.")
@@ -32,14 +33,6 @@ def replay(
         str | None, typer.Option(metavar="PORT|sim", help="Send the log through a node's firmware.")
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Draw the result.")] = None,
-    columns: options.Columns = None,
-    node: options.Node = None,
-    period: options.Period = None,
-    dates: options.Dates = None,
-    timezone: options.Timezone = "UTC",
-    decimal: options.Decimal = None,
-    unit: options.Unit = None,
-    missing: options.Missing = None,
 ) -> None:
     """Run logs or captures through the gateway's detection, from a fresh state."""
     from vedette_gateway.incidents.record import settle
@@ -75,7 +68,7 @@ def replay(
         from vedette_models.sensors.scoring import SensorModel
 
         sensor_model = SensorModel(bundle("sensors"))
-        log = read_logs(logs, options.log_options(context))
+        log = read_logs(logs, log_options())
         n_nodes = log.table["node"].nunique()
         notes += [
             *log.notes,

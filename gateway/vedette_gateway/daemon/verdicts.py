@@ -16,7 +16,7 @@ def mark_normal(pipeline: Pipeline, incident: Incident, normal: bool) -> None:
     pipeline.detect()
     anomalies = pipeline.detector.watches[slot].anomalies if slot is not None and incident.kind == "anomaly" else None
     episode = anomalies and anomalies.episodes.get(incident.subject)
-    if normal and anomalies and episode and episode.is_open and episode.incident.key == incident.key:
+    if normal and episode and episode.is_open and episode.incident.key == incident.key:
         pipeline.changes.append(episode.close(pipeline.cards[incident.node].time or 0))
     elif normal and incident.closed is None:
         pipeline.changes.append(msgspec.structs.replace(incident, id=0).closed_at(pipeline.clock.wall_ms()))

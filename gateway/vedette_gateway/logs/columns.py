@@ -7,6 +7,7 @@ import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, find_channel, is_of_the_room, role_of
 from vedette_gateway.intake.reading import CHANNEL_NAME
+from vedette_gateway.logs.options import pairs_in
 from vedette_gateway.logs.text import Cells
 from vedette_gateway.logs.units import is_fahrenheit
 from vedette_models.channels import KNOWN
@@ -21,7 +22,7 @@ _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
 
 def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
     width = cells.table.shape[1]
-    pairs = dict(one.rpartition("=")[::2] for one in given if "=" in one)
+    pairs = pairs_in(given)
     if listed := [one for one in given if "=" not in one]:
         if len(listed) != width:
             raise DataError(f"it has {width} columns, and --columns names {len(listed)}")
@@ -79,7 +80,7 @@ def describe_roles(cells: Cells, roles: list[str], given: list[str]) -> list[str
     """Notes on the columns that were taken for something that they do not say, or left out."""
     if cells.header is None or any("=" not in one for one in given):
         return []
-    chosen, taken, unused = {one.rpartition("=")[0] for one in given}, [], []
+    chosen, taken, unused = pairs_in(given), [], []
     for place, (name, role) in enumerate(zip(cells.header, roles, strict=True)):
         if name in chosen or name.lower().startswith(role):
             continue

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, STRUCTURE, find_channel, role_of
+from vedette_gateway.logs.options import pairs_in
 from vedette_gateway.logs.text import Cells
 from vedette_models.errors import DataError
 
@@ -11,7 +12,7 @@ MAX_FIELDS = 200
 
 def widen(text: pd.DataFrame, cells: Cells, given: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """The same rows, with each value under its channel's name, and a note on any quantities left out."""
-    renamed = dict(one.rpartition("=")[::2] for one in given if "=" in one)
+    renamed = pairs_in(given)
     header = cells.header or []
     if "entity" in text:
         names = text["entity"]

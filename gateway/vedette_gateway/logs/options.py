@@ -14,3 +14,8 @@ class LogOptions:
     decimal: Literal["point", "comma"] | None = None
     unit: Literal["C", "F"] | None = None
     missing: list[str] = field(default_factory=list)
+
+
+def pairs_in(columns: list[str]) -> dict[str, str]:
+    """The HEADER=ROLE items among `LogOptions.columns`."""
+    return dict(one.rpartition("=")[::2] for one in columns if "=" in one)

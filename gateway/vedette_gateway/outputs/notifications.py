@@ -2,20 +2,18 @@
 
 import copy
 import logging
-import sqlite3
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 
 import apprise
 
 from vedette_gateway.incidents.record import KIND_NAMES
-from vedette_gateway.outputs.cursor import Cursor, fingerprint
+from vedette_gateway.outputs.cursor import Cursor, fingerprint, hand_over
 from vedette_gateway.settings.schema import Notify
 from vedette_gateway.state import State
 from vedette_gateway.store import incidents
-from vedette_gateway.store.database import Database, newest_id, opened, set_number, transaction
+from vedette_gateway.store.database import Database, opened
 from vedette_gateway.store.incidents import Event
 from vedette_gateway.times import Clock, duration
 from vedette_models.errors import VedetteError
@@ -88,14 +86,7 @@ def compose(site: str, events: list[Event]) -> tuple[str, str]:
 
 def place_cursors(database: Database, current: list[Destination]) -> None:
     """Before any incident can come. A new address takes over what one that is gone had not been sent."""
-    prefix, keys = f"cursor.events.{CURSORS}", {f"cursor.events.{one.key}" for one in current}
-    saved = dict(database.execute("SELECT key, value FROM meta WHERE key LIKE ?", (f"{prefix}%",)).fetchall())
-    if saved.keys() != keys:
-        start = min((saved[key] for key in saved.keys() - keys), default=newest_id(database, "events"))
-        with suppress(sqlite3.OperationalError), transaction(database):  # the disk may be full
-            database.executemany("DELETE FROM meta WHERE key = ?", [(key,) for key in saved.keys() - keys])
-            for key in keys - saved.keys():
-                set_number(database, key, start)
+    hand_over(database, "events", CURSORS, [one.key for one in current])
 
 
 class Notifier:
