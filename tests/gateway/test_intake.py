@@ -143,8 +143,8 @@ def test_a_node_past_its_rate_is_not_confirmed_and_starves_nobody(tmp_path):
 def test_nodes_names_and_channels_are_bounded(tmp_path):
     bench = Bench(tmp_path, Settings(intake=Intake(max_nodes=2)))
     for node in ("a", "b", "c", "no good", "x" * 33):
-        bench.send(reading(1, **{f"c{number}": 1 for number in range(50)}), node=node)
-    assert [(one.node, len(one.values)) for one in bench.stored()] == [("a", 32), ("b", 32)]
+        bench.send(reading(1, **{f"c{number}": 1 for number in range(80)}), node=node)
+    assert [(one.node, len(one.values)) for one in bench.stored()] == [("a", 64), ("b", 64)]
     assert bench.counts()["rejected"] == 3
 
 

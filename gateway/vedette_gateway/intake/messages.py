@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from vedette_gateway.records.reading import CHANNEL_NAME, MAX_CHANNELS, Reading, take_impossible
+from vedette_gateway.records.reading import CHANNEL_NAME, Reading, take_impossible
 from vedette_gateway.times import DAY_MS, MINUTE_MS
-from vedette_models.channels import KNOWN, channel
+from vedette_models.channels import KNOWN, MAX_CHANNELS, channel
 
 MAX_PAYLOAD_BYTES = 256 * 1024
 MAX_READINGS = 1000  # in one array

@@ -18,7 +18,7 @@ from vedette_gateway.logs.stamps import read_times
 from vedette_gateway.logs.text import Cells, read_cells
 from vedette_gateway.logs.units import take_unit_column
 from vedette_gateway.logs.values import ChannelReader
-from vedette_gateway.records.reading import MAX_CHANNELS
+from vedette_models.channels import MAX_CHANNELS
 from vedette_models.errors import DataError
 
 UNDATED_START_MS = 1_577_836_800_000  # 2020, for logs with no times

@@ -8,7 +8,6 @@ from vedette_models.channels import channel
 
 NODE_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 CHANNEL_NAME = re.compile(r"(?!(?:time|site|node|score|ts|boot|seq|age_ms|estimated)$)[A-Za-z][A-Za-z0-9_.-]{0,31}")
-MAX_CHANNELS = 32  # of one node
 
 
 class Reading(msgspec.Struct, gc=False):
