@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 MAX_MAGNITUDE = 1e15
+MAX_CHANNELS = 64  # of one node
 
 
 class Channel(NamedTuple):

@@ -5,19 +5,21 @@ import pytest
 
 from harness.gateway import mistake, vedette
 from harness.pipeline import Bench
-from harness.rooms import DAY, minute, overheat, plain_room, readings, write_log
+from harness.rooms import DAY, minute, overheat, plain_room, readings, room, write_log
 from tests.support.bundles import variant
 from vedette_cloud.retraining.challenger import compare
-from vedette_cloud.retraining.history import from_logs
+from vedette_cloud.retraining.history import from_logs, from_store
 from vedette_cloud.retraining.task import Task
 from vedette_cloud.training.rooms import Plan, train_rooms
 from vedette_gateway.daemon.components.room_models import RoomModels
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.updates.model_store import ModelStore, Outcome
+from vedette_gateway.updates.trial import try_sensor_model
 from vedette_models.bundles.file import load_bundle
 from vedette_models.errors import DataError
 from vedette_models.rooms.recording import Recording
+from vedette_models.sensors.scoring import SensorModel
 
 
 def test_a_log_trains_a_seeded_bundle_that_replays(tmp_path):
@@ -63,3 +65,14 @@ def test_a_node_that_was_away_lately_is_judged_on_days_with_values(tmp_path):
     verdict = compare(Task(site="lab", history=history, current=variant(), challenger=variant()))
     assert float(verdict.basis.split()[2]) > 0.8  # node-days
     assert not verdict.is_better
+
+
+def test_the_job_and_the_gateways_trial_find_the_same_figures(tmp_path):
+    bench = Bench(tmp_path).feed(readings(a=room("store", 4, 31, ["temperature"]))[::10])
+    verdict = compare(Task(site="lab", history=from_store(bench.state, 60), current=variant(), challenger=variant(2)))
+    findings = try_sensor_model(SensorModel(variant(2)), SensorModel(variant()), bench.database)
+    assert (
+        findings.text
+        == f"{verdict.challenger.against(verdict.current)}: {verdict.challenger.describe(verdict.current)}"
+    )
+    assert verdict.current.node_weeks == 2

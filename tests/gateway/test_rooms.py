@@ -17,6 +17,7 @@ from vedette_models.rooms.disturb import disturb
 
 NETWORK = ("frames", "bytes", "tcp", "udp")
 FAULT = 8 * DAY + 200
+MARGINAL_C = 6
 
 
 def caught(found, channel, start=FAULT, within=60):
@@ -215,6 +216,39 @@ def test_what_alarms_a_new_node_each_day_and_ends_by_itself_is_learned():
     for day in range(10):
         overheat(days, day * DAY + 400, rise=18, minutes=300)
     assert not [one for one in detect(readings(a=days)) if minute(one.opened) > 4 * DAY]
+
+
+def shifted(one, degrees, minutes=None, over_min=120):
+    after = np.arange(len(one["temperature"]) - FAULT)
+    change = degrees * np.minimum(after / over_min, 1) * (after < (minutes or np.inf))
+    return one | {"temperature": np.r_[one["temperature"][:FAULT], (one["temperature"][FAULT:] + change).round(1)]}
+
+
+def test_marginal_harm_that_the_neighbours_share_stays_a_notice_and_great_harm_does_not():
+    def n_alarms(*sites, degrees):
+        rooms = {f"n{seed}": shifted(plain_room(9, seed), degrees, 200) for seed in range(3)}
+        return sum(len(alarms(detect(readings(**{node: rooms[node] for node in site})[::4]))) for site in sites)
+
+    together = ["n0", "n1", "n2"]
+    assert n_alarms(together, degrees=MARGINAL_C) < n_alarms(["n0"], ["n1"], ["n2"], degrees=MARGINAL_C)
+    assert n_alarms(together, degrees=-12) == 3
+
+
+def test_neighbours_never_excuse_a_freezer_that_warms():
+    def first_alarm(*nodes):
+        found = detect(readings(**{node: shifted(fridge(9, -17), 12, over_min=900) for node in nodes}))
+        return {one.node: one.alarm_since for one in alarms(found)}
+
+    alone = first_alarm("a")["a"]
+    assert first_alarm("a", "b") == {"a": alone, "b": alone}
+
+
+def test_a_freezer_that_gets_colder_is_a_notice_and_a_fridge_that_freezes_an_alarm():
+    found = detect(readings(freezer=shifted(fridge(9), -9), fridge=shifted(fridge(9, 3), -9)))
+    assert {one.node: one.severity for one in found if minute(one.opened) >= FAULT} == {
+        "freezer": "notice",
+        "fridge": "alarm",
+    }
 
 
 def test_a_notice_becomes_an_alarm_as_it_grows():

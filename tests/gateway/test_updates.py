@@ -17,6 +17,7 @@ from harness.gateway import START_MS, mistake, vedette
 from harness.rooms import DAY, detect, overheat, plain_room, readings, room, starter
 from tests.support.bundles import variant
 from tests.support.node_site import certificate
+from vedette_gateway.daemon.components import promotion
 from vedette_gateway.daemon.components.room_models import RoomModels
 from vedette_gateway.state import State
 from vedette_gateway.store.shadow import shadow_totals
@@ -26,6 +27,7 @@ from vedette_gateway.updates import install as installing
 from vedette_gateway.updates import signed_bundle, trial
 from vedette_gateway.updates import uplink as uplinks
 from vedette_gateway.updates.listing import describe_models
+from vedette_gateway.updates.measure import Measure
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_gateway.updates.pairing import Pairing
 from vedette_gateway.updates.uplink import Uplink
@@ -110,6 +112,44 @@ def test_a_history_that_shows_no_fault_to_either_model_is_no_evidence(bench):
     bench.feed(readings(a=plain_room(9))[::15])
     blind = SensorModel(variant(1e6))
     assert trial.try_sensor_model(blind, blind, bench.database) is None
+
+
+@pytest.mark.parametrize(
+    ("factor", "mode", "result"),
+    [(1.001, "trial", "installed"), (1e4, "trial", "dropped"), (1.001, "shadow", "shadow")],
+)
+def test_after_a_good_week_in_shadow_a_model_goes_into_use_by_itself(bench, monkeypatch, factor, mode, result):
+    monkeypatch.setattr(promotion, "send", lambda *_: None)
+    model_store = bench.context.model_store
+    assert installing.install(bench.state, variant(factor), mode, bench.clock).result == "shadow"
+    component = promotion.Promotion(bench.context)
+    for n_days in (6, 1):  # too early, and then with nothing to try it on
+        bench.clock.advance(n_days * 86_400)
+        component.promote_due()
+    bench.feed(readings(a=room("store", 4, 7, ["temperature"]))[::5])
+    component.promote_due()
+    assert [one.result for one in model_store.index().outcomes] == ["shadow"]
+    bench.clock.advance(86_400)
+    component.promote_due()
+    assert model_store.index().outcomes[-1].result == result
+    assert in_use(bench.state) == (variant(factor) if result == "installed" else starter()).id
+    assert model_store.index().slots["sensors"].shadow == (variant(factor).id if result == "shadow" else None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "judgement"),
+    [
+        ({}, "level"),
+        ({"n_incidents": 3, "n_others_caught": 19}, "better"),
+        ({"n_incidents": 3, "n_others_caught": 10}, "worse"),
+        ({"n_incidents": 0, "n_alarms": 0, "n_harms_caught": 17}, "worse"),
+        ({"n_alarms": 2, "n_harms_caught": 20}, "worse"),
+        ({"n_harms_caught": 19}, "better"),
+    ],
+)
+def test_nothing_makes_up_for_less_harm_caught_or_more_alarms(changes, judgement):
+    current = Measure(4, 1, 5, 0, n_harms=20, n_harms_caught=18, n_others=20, n_others_caught=20, n_not_finite=0)
+    assert msgspec.structs.replace(current, **changes).against(current) == judgement
 
 
 def test_waiting_pushes_are_taken_in_their_order(lived_in):

@@ -45,13 +45,14 @@ def series(
     updates: Updates = None,
     epochs: Annotated[int, typer.Option(min=1, help="Under the paper's protocol.")] = 100,
 ) -> None:
-    from vedette_cloud.studies.series.datasets import Layout, load_series
+    from vedette_cloud.datasets.series import Layout, load_series
 
     layout: Layout = "smd" if context.info_name == "smd" else "psm"
     data = load_series(layout, folder, only or ())
 
     from vedette_cloud.studies.report import Report, choose
-    from vedette_cloud.studies.series.methods import ABLATIONS, METHODS, Run, saved
+    from vedette_cloud.studies.series.methods import ABLATIONS, METHODS, saved
+    from vedette_cloud.studies.series.scores import Run
     from vedette_cloud.studies.series.study import study
     from vedette_models.bundles.file import load_bundle
 
@@ -90,7 +91,8 @@ def log(
 
     from vedette_cloud.studies.report import Report, choose
     from vedette_cloud.studies.series.logs import gateway, log_series
-    from vedette_cloud.studies.series.methods import ABLATIONS, METHODS, Run
+    from vedette_cloud.studies.series.methods import ABLATIONS, METHODS
+    from vedette_cloud.studies.series.scores import Run
     from vedette_cloud.studies.series.study import study
     from vedette_models.bundles.file import load_bundle, starter_path
 
@@ -109,6 +111,7 @@ def log(
 
 @app.command("ciciot2023", help="CICIoT2023, with 39 or 46 columns.")
 @app.command("ciciomt2024", help="CICIoMT2024, Wi-Fi and MQTT.")
+@app.command("flows", help="Any flow table with a label column.")
 @app.command("netflow", help="NF-ToN-IoT or NF-BoT-IoT, v1 or v2.")
 def traffic(
     context: typer.Context,
@@ -177,7 +180,7 @@ def traffic(
         chosen = {name: known[name] for name in names}
         run = Run(seed, paper, epochs, class_weights)
         study.study(report, split, target_split, chosen, run, n_seeds=seeds, shap=shap, ray=ray)
-    if paper:
+    if paper and dataset != "flows":
         study.beside_paper(report, published.experiment(dataset, binary, transfer if target_data else None))
     if speed:
         compare_speed(report, split.train)

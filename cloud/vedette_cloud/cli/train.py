@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -23,56 +23,63 @@ def sensors(
     data: Annotated[
         list[Path] | None, typer.Argument(metavar="[DATA]...", help="Logs of normal days, or an SMD or PSM folder.")
     ] = None,
+    machine: Annotated[
+        bool | None,
+        typer.Option("--machine/--room", help="[default: a machine, if most channels are none that a room has]"),
+    ] = None,
     preset: Annotated[Literal["edge", "paper"], typer.Option(help="The network's size.")] = "edge",
     start: Annotated[
         Path | None, typer.Option("--from", metavar="BUNDLE", help="Start from this one's weights.")
     ] = None,
     rooms: Annotated[int, typer.Option(min=0, help="Simulated rooms to train on, beside the logs.")] = 200,
     updates: Annotated[
-        int | None, typer.Option(min=2, help="Steps of the optimiser [default: 6000 for rooms].")
+        int | None, typer.Option(min=2, help="Steps of the optimiser [default: 6000 for rooms, 400 for a machine].")
     ] = None,
     rbf_after: Annotated[int, typer.Option(min=1, max=3, help="The encoder layer that the RBF layer follows.")] = 2,
     rbf_start: Annotated[Literal["kmeans", "random"], typer.Option(help="How its centres start.")] = "kmeans",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
 ) -> None:
-    """Train RESTADM. With no DATA it learns from simulated rooms alone."""
-    from typing import cast
-
+    """Train RESTADM for rooms, or for a machine. With no DATA it learns from simulated rooms alone."""
+    from vedette_cloud.datasets.machines import benchmark_rows, is_machine_log, log_rows
     from vedette_gateway.logs.read import read_logs
     from vedette_models.bundles.file import load_bundle
 
     check_output(out, "bundle")
-    position = cast("Literal[1, 2, 3]", rbf_after)
     start_bundle = load_bundle(start) if start else None
+    plan: dict[str, Any] = {"preset": preset, "rbf_after": rbf_after, "rbf_start": rbf_start, "seed": seed}
+    log = None
+    machines = None
     if data and data[0].is_dir():
-        from vedette_cloud.studies.series.training import train_on_benchmark
+        if len(data) > 1 or machine is False:
+            raise DataError("an SMD or PSM folder makes a machine's model, and is trained on by itself")
+        machines = benchmark_rows(data[0])
+    elif data:
+        log = read_logs(data, log_options())
+        for note in log.notes:
+            print(note, file=sys.stderr)
+        if machine or (machine is None and is_machine_log(log)):
+            machines = log_rows(log)
+    elif machine or not rooms:
+        raise DataError("there is nothing to train on: give logs, or some --rooms")
 
-        bundle = train_on_benchmark(data[0], preset, seed, updates)
+    if machines:
+        from vedette_cloud.training.machines import MachinePlan, train_machines
+
+        print(f"Learning a machine's model of {len(machines.channels)} channels", file=sys.stderr)
+        bundle = train_machines(*machines, MachinePlan(n_updates=updates, start_from=start_bundle, **plan))
     else:
-        logs = []
-        if data:
-            log = read_logs(data, log_options())
-            for note in log.notes:
-                print(note, file=sys.stderr)
-            logs = list(log.recordings().values())
-            n_minutes = sum(int(recording.has_value.sum()) for recording in logs)
-            if n_minutes < MIN_MINUTES:
-                raise DataError(f"the logs cover {n_minutes} minutes, and training needs at least {MIN_MINUTES}")
-        elif not rooms:
-            raise DataError("there is nothing to train on: give logs, or some --rooms")
+        logs = list(log.recordings().values()) if log else []
+        n_minutes = sum(int(recording.has_value.sum()) for recording in logs)
+        if log and n_minutes < MIN_MINUTES:
+            raise DataError(
+                f"the logs cover {n_minutes} minutes, and a room model needs {MIN_MINUTES}; is it a --machine?"
+            )
 
         from vedette_cloud.training.rooms import Plan, train_rooms
 
-        plan = Plan(
-            preset=preset,
-            n_rooms=rooms,
-            n_updates=updates or Plan.n_updates,
-            rbf_after=position,
-            rbf_start=rbf_start,
-            seed=seed,
-            start_from=start_bundle,
+        bundle = train_rooms(
+            logs, Plan(n_rooms=rooms, n_updates=updates or Plan.n_updates, start_from=start_bundle, **plan)
         )
-        bundle = train_rooms(logs, plan)
     bundle.save(out)
     print(f"Wrote {out} ({bundle.id})")
 

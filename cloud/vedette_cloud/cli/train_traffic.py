@@ -14,7 +14,7 @@ def traffic(
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="Where to write the bundle.")],
     data: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[DATA]...", help="Benchmark tables, or captures in folders named for their class."),
+        typer.Argument(metavar="[DATA]...", help="Labelled flow tables, or captures in folders named for their class."),
     ] = None,
     preset: Annotated[Literal["edge", "paper"], typer.Option(help="The network and its recipe.")] = "edge",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,

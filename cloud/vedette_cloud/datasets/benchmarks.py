@@ -1,4 +1,4 @@
-"""Reads CICIoT2023, CICIoMT2024 and NetFlow tables of any size, sampling as it goes."""
+"""Reads CICIoT2023, CICIoMT2024, NetFlow and other flow tables of any size, sampling as it goes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from vedette_cloud.datasets import own_tables
 from vedette_cloud.datasets.files import csv_options, files_under, plain_name, reading
 from vedette_cloud.datasets.schemas import (
     FEATURES,
     LABEL_COLUMNS,
     NETFLOW_V1,
+    OWN,
     Dataset,
     Schema,
     category,
@@ -28,6 +30,9 @@ from vedette_models.traffic.columns import Column
 
 ROWS_PER_CLASS = 80_000  # the paper's cap
 ROWS_PER_CHUNK = 100_000
+SAMPLE_ROWS = 2000
+MAX_COLUMNS = 256
+MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,10 @@ def load_tables(
             for label, rows in labels.groupby(labels).indices.items():
                 class_name = ATTACK if binary and label != BENIGN else str(label)
                 reservoirs[class_name].add(chunk.take(rows))
+            if len(reservoirs) > MAX_CLASSES:
+                raise DataError(f"{path}: its labels name over {MAX_CLASSES} classes; --binary joins all attacks")
+    if reservoirs and schema is OWN and BENIGN not in reservoirs:
+        raise DataError(f"{paths[0]}: no row is labelled as ordinary; call that class `benign`, `normal` or 0")
     if not reservoirs:
         raise DataError(f"{paths[0]}: the tables hold no labelled rows")
     table = _to_table({name: reservoir.sample() for name, reservoir in reservoirs.items()}, columns)
@@ -154,10 +163,12 @@ def _choose_files(
         schema = find_schema(header)
         if schema is None:
             continue
-        if wanted is None or wanted in schema.datasets:
+        if wanted in (None, "flows", *schema.datasets):
             by_columns[frozenset(header) & FEATURES].append(file)
         else:
             other_datasets.update(schema.datasets)
+    if not by_columns and wanted in (None, "flows") and not other_datasets:
+        return _own_files(paths, headers)
     if not by_columns:
         hint = f"; it holds {' and '.join(sorted(other_datasets))}" if other_datasets else ""
         raise DataError(f"{paths[0]}: no CSV file has the columns of {wanted or 'a known traffic data set'}{hint}")
@@ -169,6 +180,30 @@ def _choose_files(
     columns = tuple(name for name in header if name in FEATURES)
     notes = [f"{file.name} was left out: its columns differ from the other files'." for file in headers.keys() - files]
     return files, schema, columns, sorted(notes)
+
+
+def _own_files(
+    paths: Sequence[Path], headers: dict[Path, list[str]]
+) -> tuple[list[Path], Schema, tuple[str, ...], list[str]]:
+    """As `_choose_files`, for tables of no known data set."""
+    labelled = [file for file, header in headers.items() if own_tables.label_column(header)]
+    if not labelled:
+        raise DataError(f"{paths[0]}: no CSV file has a label column, called `label`, `class` or `attack`")
+    largest = max(labelled, key=lambda file: file.stat().st_size)
+    with reading(largest):
+        sample = pd.read_csv(largest, nrows=SAMPLE_ROWS, low_memory=False, **csv_options(largest))
+    columns = tuple(own_tables.feature_columns(sample.rename(columns=official_name)))
+    if not 0 < len(columns) <= MAX_COLUMNS:
+        raise DataError(
+            f"{largest} has {len(columns)} numeric columns to learn from, and 1 to {MAX_COLUMNS} are needed"
+        )
+    files = [file for file in labelled if set(columns) <= set(headers[file])]
+    notes = [f"{file.name} was left out: its columns differ from the other files'." for file in headers.keys() - files]
+    label = own_tables.label_column(headers[largest])
+    notes.append(f"The classes are taken from {label}.")
+    if unused := [name for name in headers[largest] if name not in (*columns, label)]:
+        notes.append(f"These are text, or may give the label away, and are no input: {', '.join(unused)}.")
+    return files, OWN, columns, sorted(notes)
 
 
 def _header(path: Path) -> list[str]:
@@ -206,6 +241,12 @@ def _numbers(cells: "pd.Series[Any]") -> "pd.Series[float]":
 
 
 def _labels(chunk: pd.DataFrame, path: Path, schema: Schema) -> "pd.Series[str]":
+    if schema is OWN:
+        return (
+            chunk[str(own_tables.label_column(list(chunk.columns)))]
+            .map(str, "ignore")
+            .map(own_tables.class_of, "ignore")
+        )
     by_lower_case = {str(name).lower(): name for name in chunk.columns}
     label_columns = [by_lower_case[name] for name in LABEL_COLUMNS if name in by_lower_case]
     if not label_columns:

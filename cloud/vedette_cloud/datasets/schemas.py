@@ -10,7 +10,7 @@ from vedette_models.errors import DataError
 from vedette_models.traffic.cic import COLUMNS as CIC_39
 from vedette_models.traffic.classifier import BENIGN
 
-Dataset = Literal["ciciot2023", "ciciomt2024", "netflow"]
+Dataset = Literal["ciciot2023", "ciciomt2024", "netflow", "flows"]  # the last is any other labelled table
 
 LABEL_COLUMNS = ("attack", "category", "label")  # the first that is present holds the class
 NETFLOW_V1 = (
@@ -55,6 +55,7 @@ SCHEMAS = (
     Schema("cic45", ("ciciomt2024",), ("IGMP", "Magnitue"), _OLDER_LEAKS),
     Schema("netflow", ("netflow",), ("IN_BYTES", "OUT_PKTS"), _IDENTIFIERS),
 )
+OWN = Schema("flows", ("flows",), (), ())
 _SPELLINGS = {name.lower(): name for name in FEATURES} | {"magnitude": "Magnitue"}
 # Each class, with a pattern that finds it in a label or a file name. The first match counts.
 _CIC_CATEGORIES = {

@@ -1,7 +1,7 @@
 """Trains a challenger on a site's earlier days, and compares it with the current model on the latest ones."""
 
 from vedette_cloud.retraining import sensors, traffic
-from vedette_cloud.retraining.task import Task, Verdict
+from vedette_cloud.retraining.task import RoomVerdict, Task, Verdict
 from vedette_models.bundles.file import Bundle
 
 
@@ -19,7 +19,7 @@ def train_challenger(task: Task) -> Bundle:
     return sensors.train_challenger(task)
 
 
-def compare(task: Task) -> Verdict:
+def compare(task: Task) -> Verdict | RoomVerdict:
     assert task.challenger
     if _is_traffic(task):
         return traffic.compare(task, task.challenger)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ def from_store(state: State, days: float) -> History:
 
 
 def from_logs(paths: Sequence[Path], options: LogOptions, days: float, current: Bundle) -> History:
-    """Logs come with no incidents, so what the current model finds in them is left out."""
+    """Logs come with no incidents, so the alarms that the current model finds in them are left out."""
     log = read_logs(paths, options)
     incidents = replay_readings(Detector(SensorModel(current), Settings()), log.batches())
     rooms = {}
@@ -58,7 +58,8 @@ def from_logs(paths: Sequence[Path], options: LogOptions, days: float, current: 
         recording = without_faults(recent["time"].to_numpy(), log.possible_values(recent), log.channels, faults)
         if recording:
             rooms[str(node)] = recording
-    return History(rooms, notes=[*log.notes, f"{len(incidents)} incidents were found in the logs, and left out"])
+    n_alarms = sum(incident.severity == "alarm" for incident in incidents)
+    return History(rooms, notes=[*log.notes, f"{n_alarms} alarms were found in the logs, and left out"])
 
 
 def from_influx(settings: Influx, site: str, days: float, clock: Clock | None = None) -> History:
@@ -115,7 +116,9 @@ def _faults_from_influx(
             channels = tuple(str(row["channels"]).split(","))
             source = node_source(row["node"])
             evidence = Verbatim(text=row.get("summary") or "")
-            faults[source.name].append(Incident(source, row["kind"], opened_ms, evidence, channels, closed=closed_ms))
+            severity: Literal["alarm", "notice"] = "notice" if row.get("severity") == "notice" else "alarm"
+            fault = Incident(source, row["kind"], opened_ms, evidence, channels, severity=severity, closed=closed_ms)
+            faults[source.name].append(fault)
     return faults
 
 

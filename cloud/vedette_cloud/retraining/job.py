@@ -14,7 +14,7 @@ from vedette_cloud.datasets.captures import Labelled
 from vedette_cloud.parallel import run_each
 from vedette_cloud.retraining.challenger import check_enough, compare, train_challenger
 from vedette_cloud.retraining.history import History, load_history, save_history
-from vedette_cloud.retraining.task import Task, Verdict
+from vedette_cloud.retraining.task import RoomVerdict, Task, Verdict
 from vedette_cloud.retraining.traffic import retrain_on_tables
 from vedette_gateway.store.cursors import fingerprint
 from vedette_models.bundles.file import Bundle, load_bundle
@@ -126,7 +126,7 @@ class Job:
         check_enough(task)
         return task
 
-    def _conclude(self, site: Site, challenger: Bundle, verdict: Verdict, notes: list[str]) -> Path:
+    def _conclude(self, site: Site, challenger: Bundle, verdict: Verdict | RoomVerdict, notes: list[str]) -> Path:
         """Publishes the challenger if it is better, and writes the report."""
         kept = self.folder / "reports" / site.name / f"latest-{site.current.manifest.kind}.bundle"
         challenger.save(kept)
@@ -137,10 +137,10 @@ class Job:
         else:
             result = "The new model is not better, so nothing was published."
         rows = [("Current", verdict.current_id, verdict.current), ("New", challenger.id, verdict.challenger)]
-        table = ["| Model | False alarms | Faults caught |", "| --- | --- | --- |"]
-        table += [
-            f"| {label}, {name} | {score.false_alarms} | {score.caught:.1%} |" for label, name, score in rows if score
-        ]
+        columns = verdict.challenger.COLUMNS
+        lines = [("Model", *columns), ("---",) * (1 + len(columns))]
+        lines += [(f"{label}, {name}", *score.cells()) for label, name, score in rows if score]
+        table = [f"| {' | '.join(cells)} |" for cells in lines]
         judged = f"Judged on {verdict.basis}, none of which it was trained on. The new model is kept as {kept.name}."
         report = self._report(site, [result, "\n".join(table), judged, *verdict.notes, *notes])
         shutil.rmtree(self._work_folder(site), ignore_errors=True)

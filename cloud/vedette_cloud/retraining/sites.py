@@ -18,6 +18,7 @@ from vedette_gateway.updates.install import install
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
 from vedette_models.errors import VedetteError
+from vedette_models.machines.scoring import is_machine_bundle
 
 PUSH_WAIT_S = 600
 
@@ -33,6 +34,8 @@ def find_sites(
     start: Bundle | None,
 ) -> list[Site]:
     """With neither a gateway's folder nor logs, it is the hub's sites, or else this machine's gateway."""
+    if start and is_machine_bundle(start):
+        raise VedetteError("retraining is for rooms and traffic; a machine's model follows its machine by itself")
     if state and logs:
         raise VedetteError("the history comes from logs or from --state, and not both")
     if not state and not logs and not hub.exists():
@@ -79,6 +82,8 @@ def find_sites(
         # A model that was installed by hand is unknown here. The gateway's own trial still guards it.
         known = [path for path in (hub.path / "bundles").glob("*.bundle") if path.stem == in_use.get(name)]
         current = start or load_bundle(known[0] if known else starter_path(kind))
+        if is_machine_bundle(current):  # the newest that it was sent; its rooms have another
+            current = load_bundle(starter_path(kind))
         sites.append(site(name, current, partial(_push, hub, name), influx))
     return sites
 

@@ -1,15 +1,17 @@
 """What one site's retraining starts from, and how its result is judged."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import msgspec
 
 from vedette_cloud.datasets.captures import Labelled
 from vedette_cloud.retraining.history import History
+from vedette_gateway.updates.measure import Measure
 from vedette_models.bundles.file import Bundle
 
 HELD_OUT_SHARE = 0.25  # the latest part of a history, which judges the models and does not train them
-MIN_GAIN = 0.02  # in the share of faults caught
+MIN_GAIN = 0.02  # in the share of attacks caught
 MAX_LOSS = 0.01  # in that share, as the price of fewer false alarms
 
 
@@ -28,10 +30,26 @@ class Task:
 
 class Score(msgspec.Struct):
     false_alarms: int
-    caught: float  # the share of faults or attacks
+    caught: float  # the share of attacks
+
+    COLUMNS: ClassVar = ("False alarms", "Faults caught")
+
+    def cells(self) -> tuple[str, ...]:
+        return str(self.false_alarms), f"{self.caught:.1%}"
+
+
+class RoomVerdict(msgspec.Struct):
+    current: Measure
+    challenger: Measure
+    is_better: bool
+    basis: str  # what they were judged on, for the report
+    current_id: str
+    notes: list[str]
 
 
 class Verdict(msgspec.Struct):
+    """On a traffic model."""
+
     current: Score | None  # None if there is no model of its kind yet
     challenger: Score
     basis: str  # what they were judged on, for the report

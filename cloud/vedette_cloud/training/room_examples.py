@@ -1,13 +1,12 @@
 """Training examples for the room model: steps of disturbed rooms, and which of their signals are disturbed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vedette_cloud.training.room_labels import MIN_CHANCE, UNCLEAR, Truth, label_steps
+from vedette_cloud.training.denoiser import UNCLEAR, Examples, join
+from vedette_cloud.training.room_labels import MIN_CHANCE, Truth, label_steps
 from vedette_models.arrays import Floats
 from vedette_models.rooms.disturb import Disturbance, disturb
 from vedette_models.rooms.recording import Recording, as_samples
@@ -22,15 +21,6 @@ from vedette_models.sensors.steps import complete_steps
 PAUSE_DAYS = (1, 8)  # between disturbances, so that memories are both full and thinned by alarms
 
 Series = tuple[Recording, tuple[str, ...]]
-
-
-class Examples(NamedTuple):
-    inputs: NDArray[np.float16]  # (n, MAX_SIGNALS, N_INPUTS)
-    labels: NDArray[np.int8]  # (n, MAX_SIGNALS, N_SCORES)
-
-
-def join(parts: Iterable[Examples]) -> Examples:
-    return Examples._make(np.concatenate(column) for column in zip(*parts, strict=True))
 
 
 def by_width(recordings: Sequence[Recording]) -> Iterator[list[Series]]:
@@ -70,10 +60,11 @@ def make_examples(
             rows = seen.steps.closers
             learn(features, states, seen, truth.is_raised[rows, ODDNESS], truth.is_raised[rows, HARM])
             chances = np.where(np.isnan(truth.chances[rows]), _interest(seen.inputs), truth.chances[rows])
+            is_present = inputs.is_present(seen.inputs)
+            chances *= is_present.any(axis=1)
             kept = np.repeat(np.arange(len(rows)), (chances + rng.random(len(rows))).astype(int))
-            tokens = seen.inputs[kept]
-            is_present = tokens[..., inputs.QUANTITY :].any(axis=-1, keepdims=True)
-            parts.append(Examples(tokens.astype(np.float16), np.where(is_present, truth.labels[rows[kept]], UNCLEAR)))
+            labels = np.where(is_present[kept, :, None], truth.labels[rows[kept]], UNCLEAR)
+            parts.append(Examples(seen.inputs[kept].astype(np.float16), labels))
     return join(parts)
 
 

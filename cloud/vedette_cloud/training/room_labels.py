@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette_models.arrays import Doubles, Flags, Ints
+from vedette_cloud.training.denoiser import DISTURBED, ORDINARY, UNCLEAR, labels_by_size
+from vedette_models.arrays import Doubles, Flags
 from vedette_models.rooms.disturb import Disturbance
 from vedette_models.sensors.scoring import HARM, N_SCORES, ODDNESS
 from vedette_models.sensors.signals import MAX_SIGNALS, SCALES, is_count, signal_of
 from vedette_models.sensors.steps import MINUTE_MS, Steps
 
-ORDINARY, DISTURBED, UNCLEAR = 0, 1, -1  # the labels; what is unclear teaches nothing
-CLEARLY_ORDINARY = 0.6  # of the size that deserves an incident
 STEP_REACH_MIN = 4  # a step holds readings from up to so long before its end
 # The median of three readings hides a disturbance's first reading, and prolongs its last.
 READINGS_TO_SHOW = 2
@@ -54,7 +53,7 @@ def label_steps(
             continue
         minutes_into = minutes[first:end] - disturbance.start
         sizes = np.stack([disturbance.oddness, disturbance.harm], axis=1).take(minutes_into, axis=0, mode="clip")
-        own_labels = _labels_by_size(sizes)
+        own_labels = _labels(sizes)
         if not is_count(channels):
             n_readings = steps.n_readings[first:end]
             n_undisturbed = max(n_readings[0] - minutes_into[0] - 1, 0)  # at a reading a minute
@@ -70,15 +69,15 @@ def label_steps(
     return Truth(labels, chances, is_raised)
 
 
-def _labels_by_size(sizes: Doubles) -> Ints:
+def _labels(sizes: Doubles) -> NDArray[np.int8]:
     """(n_steps, N_SCORES) both."""
-    labels = np.select([sizes >= 1, sizes < CLEARLY_ORDINARY], [DISTURBED, ORDINARY], UNCLEAR)
+    labels = labels_by_size(sizes)
     may_harm = labels[:, HARM] != ORDINARY
     labels[may_harm & (labels[:, ODDNESS] == ORDINARY), ODDNESS] = UNCLEAR
     return labels
 
 
-def _chances(labels: Ints) -> Doubles:
+def _chances(labels: NDArray[np.int8]) -> Doubles:
     """The first steps that deserve an incident matter most, however long it goes on."""
     is_disturbed = labels == DISTURBED
     ranks = np.maximum(np.cumsum(is_disturbed, axis=0), 1.0)

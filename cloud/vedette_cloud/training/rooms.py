@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Literal
 
@@ -11,15 +12,12 @@ import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import track
-from torch import Tensor
-from torch.nn import functional
 
+from vedette_cloud.training.denoiser import Examples, Recipe, fit_denoiser, join, run_module
 from vedette_cloud.training.export import export_bundle, load_weights
-from vedette_cloud.training.loop import best_device, optimise
-from vedette_cloud.training.rbf import start_from_kmeans
-from vedette_cloud.training.room_examples import Examples, join, make_examples
-from vedette_cloud.training.room_labels import DISTURBED, ORDINARY, UNCLEAR
+from vedette_cloud.training.room_examples import make_examples
 from vedette_cloud.training.room_thresholds import choose_thresholds, spell_peaks
+from vedette_cloud.training.site_thresholds import matching_thresholds
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import Bundle, Manifest
 from vedette_models.errors import BundleError, DataError
@@ -29,8 +27,8 @@ from vedette_models.rooms.field import field_room, vary
 from vedette_models.rooms.recording import Recording
 from vedette_models.rooms.waves import DAY
 from vedette_models.sensors.features import FEATURE_SET, Features
-from vedette_models.sensors.inputs import N_INPUTS, QUANTITY
-from vedette_models.sensors.scoring import N_SCORES, Calibration, restadm_scores
+from vedette_models.sensors.inputs import N_INPUTS, is_present
+from vedette_models.sensors.scoring import N_SCORES, Calibration, SensorModel, score_tokens
 
 SIMULATED_DAYS = 40
 QUICK_ROOM_DAYS = 16
@@ -44,7 +42,6 @@ ROOMS_AT_ONCE = 32
 BATCH_SIZE = {"edge": 512, "paper": 32}
 RATE = {"edge": 5e-3, "paper": 1e-4}
 ORDINARY_WEIGHT = 3  # taking away what was normal is a false alarm, and costs more than leaving a disturbance in
-RBF_WEIGHT = 0.05
 # Disturbances are far rarer in life than among the examples. This is added to the shares' logits after training.
 PRIOR_LOGITS = (-3.0, -1.0)
 
@@ -92,64 +89,39 @@ def gather_examples(features: Features, logs: Sequence[Recording], n_rooms: int,
 
 def fit(network: RoomNetwork, examples: Examples, plan: Plan, is_trained: bool) -> float:
     """Returns the final loss."""
-    device = best_device()
-    model = network.to(device).restadm
-    all_inputs = torch.from_numpy(examples.inputs)
-    all_labels = torch.from_numpy(examples.labels)
-
-    def next_loss() -> Tensor:
-        rows = torch.randint(len(all_inputs), (BATCH_SIZE[plan.preset],))
-        labels = all_labels[rows].to(device)
-        logits, similarity = model(all_inputs[rows].to(device).float())
-        is_disturbed = (labels == DISTURBED).float()
-        weights = is_disturbed + ORDINARY_WEIGHT * (labels == ORDINARY)
-        loss = functional.binary_cross_entropy_with_logits(logits, is_disturbed, weights)
-        if not model.use_rbf:
-            return loss
-        # Keep the centres on ordinary signals, and away from disturbed ones.
-        is_clear = (labels != UNCLEAR).any(dim=-1).float()
-        is_ordinary = 1 - is_disturbed.amax(dim=-1)
-        return loss + RBF_WEIGHT * functional.binary_cross_entropy(similarity.clamp(1e-4, 0.999), is_ordinary, is_clear)
-
-    n_updates = plan.n_updates
-    rate = RATE[plan.preset]
-    if is_trained:
-        rate /= 8  # it only needs adjusting
-    elif plan.rbf_start == "kmeans":
-        n_first = max(1, n_updates // 10)
-        model.use_rbf = False
-        optimise(network, next_loss, n_updates=n_first, rate=rate, title="Pre-training")
-        # The clusters are those of the last token, and only the first one is never padding.
-        start_from_kmeans(model, torch.from_numpy(_ordinary(examples)).flip(1).to(device), plan.seed)
-        model.use_rbf = True
-        n_updates -= n_first
-    loss = optimise(network, next_loss, n_updates=n_updates, rate=rate, title="Training")
-    model.head.bias.data += torch.tensor(PRIOR_LOGITS, device=device)
+    recipe = Recipe(
+        plan.n_updates, BATCH_SIZE[plan.preset], RATE[plan.preset], ORDINARY_WEIGHT, plan.rbf_start, plan.seed
+    )
+    if is_trained:  # it only needs adjusting, and its centres stay where they are
+        recipe = recipe._replace(rate=recipe.rate / 8, rbf_start="random")
+    loss = fit_denoiser(network.restadm, examples, recipe)
+    bias = network.restadm.head.bias
+    bias.data += bias.new_tensor(PRIOR_LOGITS)
     return loss
 
 
 def finish(
     features: Features, network: RoomNetwork, examples: Examples, logs: Sequence[Recording], plan: Plan, loss: float
 ) -> Bundle:
-    """Sets the thresholds, on the logs as they are and on rooms that the network has not seen."""
-    device = next(network.parameters()).device
-
-    def run(tokens: Floats) -> list[Floats]:
-        with torch.no_grad():
-            parts = [network(part.to(device)) for part in torch.from_numpy(tokens).split(1024)]
-        return [torch.cat(output).cpu().numpy() for output in zip(*parts, strict=True)]
+    """Sets the thresholds, against the model that it started from or else on rooms that the network has not seen."""
+    run = partial(run_module, network)
 
     def score(tokens: Floats) -> Floats:
-        errors, similarity = run(tokens)
-        return restadm_scores(tokens, errors, similarity, similarity_range)
+        return score_tokens(tokens, run, similarity_range)
 
-    ordinary = _ordinary(examples)
-    similarities = run(ordinary)[1][ordinary[..., QUANTITY:].any(axis=-1)]
+    ordinary = examples.ordinary()
+    similarities = run(ordinary)[1][is_present(ordinary)]
     similarity_range = (float(similarities.min()), float(similarities.max()))
     rng = np.random.default_rng([plan.seed, 1])
-    n_fresh = min(-(-plan.n_rooms // 4), 4 * ROOMS_AT_ONCE)
-    fresh = (_simulate(rng, [SIMULATED_DAYS * DAY] * n_now) for n_now in _in_batches(n_fresh, "Setting thresholds"))
-    notice, alarm = choose_thresholds(spell_peaks(features, chain(fresh, [logs]), score))
+    if logs and plan.start_from and plan.start_from.manifest.feature_set == FEATURE_SET:
+        current = SensorModel(plan.start_from).score
+        fresh = make_examples(features, _excerpts(rng, logs, MIN_EXCERPTS), rng)
+        peaks = [spell_peaks(features, [logs], scorer) for scorer in (score, current)]
+        notice, alarm = matching_thresholds(fresh, score, current, *peaks)
+    else:
+        n_rooms = min(-(-plan.n_rooms // 4), 4 * ROOMS_AT_ONCE)
+        rooms = (_simulate(rng, [SIMULATED_DAYS * DAY] * n_now) for n_now in _in_batches(n_rooms, "Setting thresholds"))
+        notice, alarm = choose_thresholds(spell_peaks(features, chain(rooms, [logs]), score))
     manifest = Manifest(
         kind="sensors",
         feature_set=FEATURE_SET,
@@ -166,8 +138,7 @@ def finish(
             "torch": str(torch.__version__),
         },
     )
-    vectors = examples.inputs[np.linspace(0, len(examples.inputs) - 1, 64).astype(int)].astype(np.float32)
-    return export_bundle(network, vectors, manifest)
+    return export_bundle(network, examples.test_vectors(), manifest)
 
 
 def _start_network(plan: Plan) -> tuple[RoomNetwork, bool]:
@@ -207,8 +178,3 @@ def _excerpts(rng: np.random.Generator, logs: Sequence[Recording], n_excerpts: i
         excerpt = logs[number].part(start, start + EXCERPT_DAYS * DAY)
         excerpts.append(excerpt._replace(room=vary(rng, excerpt.room)))
     return excerpts
-
-
-def _ordinary(examples: Examples, n_most: int = 4096) -> Floats:
-    rows = np.flatnonzero(~(examples.labels == DISTURBED).any(axis=(1, 2)))
-    return examples.inputs[rows[:: 1 + len(rows) // n_most]].astype(np.float32)

@@ -21,7 +21,8 @@ def list_models(
 
     from vedette_gateway.updates.listing import describe_models
 
-    listing = describe_models(State.at(state))
+    folder = State.at(state)
+    listing = describe_models(folder, is_traffic_watched=bool(folder.settings().traffic.interface))
     if as_json:
         print(json.dumps(listing))
         return
@@ -29,6 +30,8 @@ def list_models(
         line = "{kind:8} {id}  {role}".format(**model)
         if model["starter"]:
             line += ", the starter"
+        if "machines" in model:
+            line += f", for machines like {model['machines'][0]}"
         if "shadow" in model:
             line += " ({scored:,} scores, {over_threshold:,} over its threshold)".format(**model["shadow"])
         print(line)

@@ -24,7 +24,6 @@ from vedette_gateway.store.database import connect
 from vedette_gateway.store.shadow import ShadowScores
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.model_store import ModelStore
-from vedette_models.sensors.scoring import SensorModel
 
 TICK_S = 0.25
 
@@ -37,7 +36,7 @@ class Gateway:
         model_store = ModelStore(state.models)
         database = stack.enter_context(closing(connect(state.database)))
         inbox = stack.enter_context(closing(Inbox()))
-        self.pipeline = Pipeline(database, model_store.active("sensors", SensorModel), settings, clock)
+        self.pipeline = Pipeline(database, model_store.sensor_model(), settings, clock)
         self.pipeline.listeners.append(self._committed)
         self.components: list[DaemonComponent] = []
         self.context = Context(

@@ -6,12 +6,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from vedette_gateway.detection.check_state import CheckState
-from vedette_gateway.detection.episode import Update
+from vedette_gateway.detection.episode import MACHINE_GROUP, Update
 from vedette_gateway.records.incident import Ending, Incident, Key, Report, node_source
 from vedette_gateway.records.patterns import AnomalyPattern
 from vedette_gateway.records.worsening import is_much_worse
 from vedette_gateway.times import DAY_MS, HOUR_MS
-from vedette_models.channels import channel
 from vedette_models.sensors.signals import CLIMATE_CHANNELS
 
 SAME_FAULT_MS = 3 * HOUR_MS  # episodes of one group that begin this close together have one cause
@@ -130,9 +129,8 @@ class Anomalies(CheckState):
             self.going_on.remove(anomaly)
 
     def _begin(self, node: str, update: Update) -> Anomaly:
-        group = channel(update.pattern.channel).group
         severity: Literal["alarm", "notice"] = "alarm" if update.is_alarm else "notice"
-        incident = Incident(node_source(node), "anomaly", update.time_ms, update.evidence, (), group, severity)
+        incident = Incident(node_source(node), "anomaly", update.time_ms, update.evidence, (), update.group, severity)
         if self.find(incident):  # its opening tells it from the others
             incident = replace(incident, opened=incident.opened + 1)
         is_like_mark = any(mark.covers(update.pattern) for mark in self.marks)
@@ -147,8 +145,10 @@ def _rank(update: Update) -> tuple[bool, ...]:
 
 
 def _belongs(new: Update, anomaly: Anomaly) -> bool:
-    if channel(new.pattern.channel).group != anomaly.incident.subject:
+    if new.group != anomaly.incident.subject:
         return False
+    if new.group == MACHINE_GROUP:
+        return True
     return any(_share_cause(new.pattern, old.pattern, old.is_alarm) for old in anomaly.going_on.values())
 
 

@@ -14,9 +14,11 @@ from vedette_gateway.detection.explain import Finding
 from vedette_gateway.records.evidence import Course, Jitter, LevelChange, Trend
 from vedette_gateway.records.patterns import AnomalyPattern
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
+from vedette_models import channels
 from vedette_models.sensors.signals import signal_of
 from vedette_models.sensors.state import HIGH, LOW, N_HOURS
 
+MACHINE_GROUP = "machine"  # all the channels that one machine's model scores
 CALM_SCORE = 0.2
 CALM_MS = 30 * MINUTE_MS  # back and calm for so long, it is over
 CALM_SHARE = 0.15  # of its length, as well, so that a daily cycle does not end a slow fault each night
@@ -27,7 +29,13 @@ BACK_MARGIN_UNITS = (0.5, 2.0)  # the least and the most by which a level that i
 JITTER_BACK_SHARE = 0.2  # of its peak
 SMOOTH_UNITS = 0.25  # so little jitter is none
 ACCEPTED_AFTER_MS = 7 * DAY_MS  # at a steady level
-STEADY_UNITS = 1.5  # its peak has grown by less in that week
+MARGINAL_ACCEPTED_AFTER_MS = 3 * DAY_MS
+STEADY_UNITS = 1.5  # its peak has grown by less in that time
+MARGINAL_HARM = 1.6
+COLD_STORE_C = 14  # which a fridge stays under even as it defrosts
+FROZEN_C = -5
+DEEP_FROZEN_C = -15
+NO_AIR_IS_DRIER = 1.5  # per cent. A sensor that stays there is stuck, and becomes an alarm as that
 
 
 class Moment(NamedTuple):
@@ -45,6 +53,7 @@ class Update(CheckState):
     """How an episode stands after a step."""
 
     pattern: AnomalyPattern
+    group: str  # episodes of one group may share an incident
     time_ms: int
     evidence: LevelChange | Jitter
     excess: float  # of its peak, over where it began
@@ -76,6 +85,7 @@ class Episode(CheckState):
     peak_jitter: float
     steady_peak: float
     peak_oddness: float = 0
+    peak_harm: float = 0
     steady_ms: int = 0
     is_calm: bool = False
     calm_ms: int = 0
@@ -97,11 +107,29 @@ class Episode(CheckState):
         return self.time_ms - self.began_ms - self.calm_ms
 
     @property
+    def may_be_thaw(self) -> bool:
+        """Nothing excuses a cold store that warms: neither its neighbours nor its past."""
+        return self.trend == "up" and self.peak > DEEP_FROZEN_C and self._is_usually_below(COLD_STORE_C)
+
+    @property
+    def is_harmless(self) -> bool:
+        """What is frozen comes to no harm by getting colder, nor by a marginal rise that leaves it deep-frozen."""
+        if self.trend == "down":
+            is_failed_sensor = self.channel == "humidity" and self.peak <= NO_AIR_IS_DRIER
+            return is_failed_sensor or self._is_usually_below(FROZEN_C)
+        return self.trend == "up" and self.is_marginal and self._is_usually_below(DEEP_FROZEN_C)
+
+    @property
+    def is_marginal(self) -> bool:
+        return self.peak_harm < MARGINAL_HARM and not self.may_be_thaw
+
+    @property
     def ending(self) -> Literal["recovered", "accepted"] | None:
         needed_ms = min(CALM_MS + CALM_SHARE * self.length_ms, MAX_CALM_MS) if self.had_learned else CALM_MS
         if self.calm_ms >= (needed_ms if self.has_returned else max(needed_ms, DISPLACED_CALM_MS)):
             return "recovered"
-        return "accepted" if self.steady_ms >= ACCEPTED_AFTER_MS else None
+        accepted_after_ms = MARGINAL_ACCEPTED_AFTER_MS if self.is_marginal else ACCEPTED_AFTER_MS
+        return "accepted" if self.steady_ms >= accepted_after_ms else None
 
     def follow(self, moment: Moment) -> None:
         if moment.time_ms < self.time_ms:  # an older reading cannot show that it is over
@@ -112,6 +140,7 @@ class Episode(CheckState):
         if self.sign * (self.level - self.peak) > 0:
             self.peak = self.level
         self.peak_jitter = max(self.peak_jitter, moment.jitter)
+        self.peak_harm = max(self.peak_harm, moment.harm)
         was_calm = self.is_calm
         self.is_calm = self._is_calm(moment)
         self.calm_ms = self.calm_ms + elapsed_ms if was_calm and self.is_calm else 0
@@ -129,6 +158,7 @@ class Episode(CheckState):
         course = Course(value=self._value(self.level), length_ms=self.length_ms)
         return Update(
             pattern=AnomalyPattern(self.channel, self.trend, peak, self.began_ms, self.length_ms),
+            group=channels.channel(self.channel).group,
             time_ms=self.time_ms,
             evidence=replace(self.evidence, course=course),
             excess=peak - self._value(self.baseline),
@@ -147,6 +177,10 @@ class Episode(CheckState):
         if moment.jitter > max(self.usual_jitter, JITTER_BACK_SHARE * self.peak_jitter, SMOOTH_UNITS * self.unit):
             return False
         return self.trend == "jitter" or is_level_back
+
+    def _is_usually_below(self, celsius: float) -> bool:
+        usual = max(high for _, high in self.band) if self.band else self.baseline
+        return self.channel == "temperature" and usual < celsius
 
     def _value(self, level: float) -> float:
         return _value(self.channel, level)
@@ -172,6 +206,7 @@ def begin_episode(channel: str, moment: Moment, finding: Finding) -> Episode:
         peak=finding.level,
         peak_jitter=moment.jitter,
         steady_peak=finding.level,
+        peak_harm=moment.harm,
     )
 
 

@@ -8,13 +8,15 @@ from vedette_gateway.detection.check_state import CheckState
 from vedette_gateway.detection.episode import Episode, Moment, Update, begin_episode
 from vedette_gateway.detection.explain import Finding
 from vedette_gateway.records.evidence import Trend
-from vedette_gateway.times import DAY_MS, MINUTE_MS
+from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
 from vedette_models.sensors.signals import Quantity, signal_of
 from vedette_models.sensors.state import HIGH, LOW
 from vedette_models.sensors.usual import RECURRENCE_DAYS
 
-LASTING_SCORE = 0.7  # a score for harm that stays above this is an alarm too,
-LASTING_MS = 30 * MINUTE_MS  # after so long
+# A score for harm that stays above one of these for so long is an alarm too.
+LASTING = ((0.7, 30 * MINUTE_MS), (0.5, 90 * MINUTE_MS), (0.35, 4 * HOUR_MS))
+LASTING_GAIN = 1.4  # and counts for so much more
+LASTING_SCORE = min(score for score, _ in LASTING)
 MAX_LASTING_BREAK_MS = 65 * MINUTE_MS
 FAMILIAR_MS = 7 * DAY_MS
 MARGINAL_SCORE = 2.0
@@ -35,6 +37,7 @@ class Precedent(CheckState):
     began_ms: int
     was_short_alarm: bool
     peak_oddness: float
+    was_marginal_alarm: bool
 
 
 class Lesson(NamedTuple):
@@ -52,7 +55,7 @@ class Episodes(CheckState):
     going_on: dict[str, dict[Trend, Episode]] = {}
     ended: dict[str, Episode] = {}  # the latest, so that the way back raises nothing
     precedents: dict[str, list[Precedent]] = {}
-    harmful: dict[str, tuple[int, int]] = {}  # the first and last time of the latest stretch over LASTING_SCORE
+    harmful: dict[str, tuple[int, int]] = {}  # and by score: the first and last time of the latest stretch over it
 
     def relearn(self) -> None:
         self.precedents.clear()
@@ -60,13 +63,15 @@ class Episodes(CheckState):
             for episode in episodes.values():
                 episode.is_relearned = True
 
-    def judge(self, name: str, moment: Moment, explain: Callable[[], Finding | None]) -> tuple[list[Update], Lesson]:
-        """One step of one channel."""
+    def judge(
+        self, name: str, moment: Moment, explain: Callable[[], Finding | None], is_shared: Callable[[], bool]
+    ) -> tuple[list[Update], Lesson]:
+        """One step of one channel. `is_shared` says whether the neighbours move alike."""
         moment = self._weigh(name, moment)
         for episode in self.going_on.get(name, {}).values():
             episode.follow(moment)
         finding = explain() if max(moment.oddness, moment.harm) >= 1 else None
-        raised = self._raise(name, moment, finding) if finding else None
+        raised = self._raise(name, moment, finding, is_shared) if finding else None
         updates = []
         lesson = Lesson()
         for episode in list(self.going_on.get(name, {}).values()):
@@ -83,20 +88,24 @@ class Episodes(CheckState):
     def _weigh(self, name: str, moment: Moment) -> Moment:
         """Harm that lasts counts for more, and oddness that keeps coming back counts for less."""
         time_ms = moment.time_ms
-        if moment.harm >= LASTING_SCORE:
-            since_ms, latest_ms = self.harmful.get(name, (time_ms, time_ms))
-            if not 0 <= time_ms - latest_ms <= MAX_LASTING_BREAK_MS:
-                since_ms = time_ms
-            self.harmful[name] = (since_ms, time_ms)
-            if time_ms - since_ms >= LASTING_MS:
-                moment = moment._replace(harm=moment.harm / LASTING_SCORE)
+        harm = moment.harm
+        for score, needed_ms in LASTING:
+            if harm >= score and self._lasted_ms(f"{name} {score}", time_ms) >= needed_ms:
+                moment = moment._replace(harm=max(harm * LASTING_GAIN, 1))
         # After a few marginal notices, the next one must stand out more.
         recent = [old for old in self.precedents.get(name, ()) if 0 <= time_ms - old.began_ms < FAMILIAR_MS]
         if name not in self.going_on and sum(old.peak_oddness < MARGINAL_SCORE for old in recent) >= N_MARGINAL:
             moment = moment._replace(oddness=moment.oddness / MARGINAL_SCORE)
         return moment
 
-    def _raise(self, name: str, moment: Moment, finding: Finding) -> Episode | None:
+    def _lasted_ms(self, key: str, time_ms: int) -> int:
+        since_ms, latest_ms = self.harmful.get(key, (time_ms, time_ms))
+        if not 0 <= time_ms - latest_ms <= MAX_LASTING_BREAK_MS:
+            since_ms = time_ms
+        self.harmful[key] = (since_ms, time_ms)
+        return time_ms - since_ms
+
+    def _raise(self, name: str, moment: Moment, finding: Finding, is_shared: Callable[[], bool]) -> Episode | None:
         """The episode that a high score belongs to, which may be new. None if it is no fault."""
         going_on = self.going_on.get(name, {})
         episode = going_on.get(finding.trend)
@@ -108,10 +117,22 @@ class Episodes(CheckState):
             episode.is_on_timer = self._is_on_timer(episode)
             self.going_on[name] = going_on | {episode.trend: episode}
         episode.peak_oddness = max(episode.peak_oddness, moment.oddness)
-        if moment.harm >= 1:
+        if moment.harm >= 1 and not episode.is_alarm and not self._is_excused(episode, is_shared):
             episode.is_alarm = True
             episode.is_on_timer = False
         return episode
+
+    def _is_excused(self, episode: Episode, is_shared: Callable[[], bool]) -> bool:
+        """Marginal harm stays a notice if the neighbours share it, or if its like has just come and gone by itself."""
+        if episode.is_harmless:
+            return True
+        if not episode.is_marginal:
+            return False
+        has_precedent = any(
+            old.was_marginal_alarm and old.trend == episode.trend and 0 <= episode.began_ms - old.began_ms < FAMILIAR_MS
+            for old in self.precedents.get(episode.channel, ())
+        )
+        return has_precedent or is_shared()
 
     def _end(self, episode: Episode) -> None:
         name = episode.channel
@@ -120,7 +141,14 @@ class Episodes(CheckState):
             del self.going_on[name]
         if episode.trend != "jitter":
             self.ended[name] = episode
-        precedent = Precedent(episode.trend, episode.began_ms, _is_short_alarm(episode), episode.peak_oddness)
+        was_short_alarm = _is_short_alarm(episode)
+        precedent = Precedent(
+            episode.trend,
+            episode.began_ms,
+            was_short_alarm,
+            episode.peak_oddness,
+            was_short_alarm and episode.is_marginal,
+        )
         self.precedents[name] = [*self.precedents.get(name, ()), precedent][-MAX_PRECEDENTS:]
 
     def _is_habit(self, ended: Episode) -> bool:

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import isnan
+from operator import itemgetter
 
 import numpy as np
 
 from vedette_gateway.detection.episode import Moment, Update
 from vedette_gateway.detection.episodes import LASTING_SCORE, Episodes, Lesson
 from vedette_gateway.detection.explain import explain, jitter_size
-from vedette_gateway.detection.series import Channels, NodeSeries
+from vedette_gateway.detection.machines import Machines
+from vedette_gateway.detection.series import CLIMATE_WIDTH, Channels, NodeSeries
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Sensitivity
 from vedette_models.arrays import Flags, Floats
 from vedette_models.sensors import usual
+from vedette_models.sensors.neighbours import Neighbours
 from vedette_models.sensors.scoring import HARM, ODDNESS, Pass, SensorModel, learn, observe
 from vedette_models.sensors.state import N_DAYS, N_HOURS, States, n_channels
 
@@ -28,19 +31,33 @@ class Scorer:
     def __init__(self, model: SensorModel, sensitivity: Sensitivity) -> None:
         self.model = model
         self.series = NodeSeries(model.features)
+        self.machines = Machines(model.machines, sensitivity)
+        # Takes each reading that is to be scored. Most gateways have no machine, and save a call.
+        self.add = self._add_with_machines if model.machines else self.series.add
         self.score_factor = SCORE_FACTORS[sensitivity]
         self.n_not_finite = 0
 
     def score(self, readings: Sequence[Reading], episodes_of: Callable[[str], Episodes]) -> list[IndexedUpdate]:
-        """Scores what was added to `series` from these readings, and notes on each its highest score."""
+        """Scores what was added from these readings, and notes on each its highest score."""
         updates: list[IndexedUpdate] = []
         for states, steps in self.series.take_steps():
+            is_climate = n_channels(states) == CLIMATE_WIDTH and len(steps.series) > 0
+            n_used = len(self.series.owners[CLIMATE_WIDTH])
+            neighbours = Neighbours(self.model.features, states[:n_used], steps) if is_climate else None
             for seen in observe(self.model.features, states, steps):
                 scores = self._scores(seen, n_channels(states))
                 _note_scores(readings, seen, scores)
-                updates += self._judge_pass(states, seen, scores, episodes_of)
+                updates += self._judge_pass(states, seen, scores, neighbours, episodes_of)
         # Passes depend on the batching, so the order must come from the updates themselves.
-        return sorted(updates, key=lambda pair: (pair[0], pair[1].pattern.channel != "temperature", pair[1].key))
+        updates.sort(key=lambda pair: (pair[0], pair[1].pattern.channel != "temperature", pair[1].key))
+        return sorted([*updates, *self.machines.score(readings, episodes_of)], key=itemgetter(0))
+
+    def forget(self, node: str) -> None:
+        self.series.forget(node)
+        self.machines.forget(node)
+
+    def _add_with_machines(self, index: int, node: str, time_ms: int, values: dict[str, float]) -> None:
+        self.series.add(index, node, time_ms, self.machines.take(index, node, time_ms, values))
 
     def _scores(self, seen: Pass, width: int) -> Floats:
         """(n_steps, n_channels, N_SCORES)."""
@@ -52,7 +69,12 @@ class Scorer:
         return scores
 
     def _judge_pass(
-        self, states: States, seen: Pass, scores: Floats, episodes_of: Callable[[str], Episodes]
+        self,
+        states: States,
+        seen: Pass,
+        scores: Floats,
+        neighbours: Neighbours | None,
+        episodes_of: Callable[[str], Episodes],
     ) -> list[IndexedUpdate]:
         """Then it learns the pass, as far as the episodes allow."""
         updates: list[IndexedUpdate] = []
@@ -72,8 +94,10 @@ class Scorer:
                 moment = self._moment(seen, scores, row, signal)
                 if not isnan(moment.level):
                     find = partial(explain, states, seen, row, signal, moment.harm >= LASTING_SCORE)
-                    own_updates, lesson = episodes.judge(name, moment, find)
-                    updates += [(int(seen.steps.closers[row]), update) for update in own_updates]
+                    closer = int(seen.steps.closers[row])
+                    is_shared = partial(neighbours.move_alike, series, closer, signal) if neighbours else lambda: False
+                    own_updates, lesson = episodes.judge(name, moment, find, is_shared)
+                    updates += [(closer, update) for update in own_updates]
                     lessons[row] |= lesson
         in_notice, in_alarm, adopts, forgives = lessons.T
         learn(self.model.features, states, seen, in_notice, in_alarm)

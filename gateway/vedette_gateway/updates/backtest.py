@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from math import isnan
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from vedette_gateway.detection.detector import Detector
@@ -13,15 +12,23 @@ from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.times import MINUTE_MS
+from vedette_gateway.updates.measure import Measure
 from vedette_models.channels import channel
 from vedette_models.rooms.disturb import disturb
 from vedette_models.rooms.recording import Recording
 from vedette_models.rooms.waves import DAY
 from vedette_models.sensors.scoring import SensorModel
 
+MAX_NODES = 10
+JUDGED_MIN = 14 * DAY
+WARM_UP_MIN = 14 * DAY  # before those, for the detector to learn the node
+HISTORY_DAYS = (JUDGED_MIN + WARM_UP_MIN) // DAY + 1
+MIN_JUDGED_HOURS = 6
+N_HARMS = 20
+CLEAR_HARM = 2  # times the least size that deserves an alarm; a smaller fault may do with a notice
 PAUSE_MIN = 900  # between added faults
 GRACE_MIN = 10  # a knock is over before its step is scored
-MAX_ROUNDS = 12
+MAX_ROUNDS = 8
 FAULT_SEED = 0x5EED
 MINUTES_AT_ONCE = 4 * DAY
 
@@ -39,55 +46,64 @@ class NodeHistory(NamedTuple):
         return (self.recording.first_minute + self.recording.n_minutes) * MINUTE_MS
 
 
-class BacktestResult(msgspec.Struct):
-    node_weeks: float
-    n_alarms: int  # on the history as it is, with notices, since a few weeks hold too few alarms to go by
-    share_in_alarm: float
-    n_faults: int
-    n_caught: int
-    n_not_finite: int
-
-    @property
-    def caught(self) -> float:
-        return self.n_caught / max(self.n_faults, 1)
-
-
 class _Fault(NamedTuple):
     node: str
     group: str
     start_ms: int
     end_ms: int
+    is_harm: bool
 
     def is_caught_by(self, incident: Incident) -> bool:
-        is_same_place = (incident.node, incident.subject) == (self.node, self.group)
-        times_ms = (incident.opened, incident.escalated or incident.opened)
-        return is_same_place and any(self.start_ms <= time_ms <= self.end_ms for time_ms in times_ms)
+        if (incident.node, incident.subject) != (self.node, self.group):
+            return False
+        times_ms = [incident.alarm_since] if self.is_harm else [incident.opened, incident.alarm_since]
+        return any(time_ms and self.start_ms <= time_ms <= self.end_ms for time_ms in times_ms)
 
 
-def backtest(model: SensorModel, histories: Mapping[str, NodeHistory], n_faults: int) -> BacktestResult:
+def latest_days(recordings: Mapping[str, Recording]) -> dict[str, NodeHistory]:
+    """What a model is judged on. The job and the gateway find the same days in the same readings."""
+    histories = {}
+    for node, recording in sorted(recordings.items())[:MAX_NODES]:
+        n_minutes = recording.n_minutes
+        if n_minutes > 2 * JUDGED_MIN:  # whole days, which an hour's more readings do not change
+            n_minutes -= (recording.first_minute + n_minutes) % DAY
+        recent = recording.part(max(n_minutes - JUDGED_MIN - WARM_UP_MIN, 0), n_minutes)
+        counted_from = max(recent.n_minutes - JUDGED_MIN, recent.n_minutes // 2)
+        has_value = recent.has_value[counted_from:]
+        if recent.series() and len(np.unique(np.flatnonzero(has_value) // 60)) >= MIN_JUDGED_HOURS:
+            histories[node] = NodeHistory(recent, counted_from)
+    return histories
+
+
+def backtest(model: SensorModel, histories: Mapping[str, NodeHistory], n_harms: int = N_HARMS) -> Measure:
     """The faults depend on the history alone, so two models meet the same ones."""
     untouched, n_not_finite = _anomalies(model, {node: history.recording for node, history in histories.items()})
     counted = [incident for incident in untouched if incident.opened >= histories[incident.node].start_ms]
-    open_ms = sum((incident.closed or histories[incident.node].end_ms) - incident.opened for incident in counted)
+    alarms = [incident for incident in counted if incident.severity == "alarm"]
+    open_ms = sum((alarm.closed or histories[alarm.node].end_ms) - (alarm.alarm_since or 0) for alarm in alarms)
     total_ms = sum(history.end_ms - history.start_ms for history in histories.values())
-    n_minutes = sum(int(recording.has_value[counted_from:].sum()) for recording, counted_from in histories.values())
 
     raised_anyway = {(incident.key, incident.escalated) for incident in untouched}
-    is_caught: list[bool] = []
+    harms: list[bool] = []  # whether each was caught
+    others: list[bool] = []
     for number in range(MAX_ROUNDS):
-        if len(is_caught) >= n_faults:
+        if len(harms) >= n_harms:
             break
         recordings, faults = _add_faults(np.random.default_rng([FAULT_SEED, number]), histories)
         raised, n_not_finite_now = _anomalies(model, recordings)
         n_not_finite += n_not_finite_now
         caused = [incident for incident in raised if (incident.key, incident.escalated) not in raised_anyway]
-        is_caught += [any(map(fault.is_caught_by, caused)) for fault in faults]
-    return BacktestResult(
-        node_weeks=round(n_minutes / (7 * DAY), 2),
-        n_alarms=len(counted),
+        for fault in faults:
+            (harms if fault.is_harm else others).append(any(map(fault.is_caught_by, caused)))
+    return Measure(
+        node_weeks=round(total_ms / MINUTE_MS / (7 * DAY), 2),
+        n_alarms=len(alarms),
+        n_incidents=len(counted),
         share_in_alarm=round(open_ms / max(total_ms, 1), 4),
-        n_faults=len(is_caught),
-        n_caught=sum(is_caught),
+        n_harms=len(harms),
+        n_harms_caught=sum(harms),
+        n_others=len(others),
+        n_others_caught=sum(others),
         n_not_finite=n_not_finite,
     )
 
@@ -122,7 +138,8 @@ def _add_faults(
             if (np.maximum(disturbance.oddness, disturbance.harm)[has_value] >= 1).any():
                 start_ms = history.start_ms + disturbance.start * MINUTE_MS
                 end_ms = history.start_ms + (disturbance.end + GRACE_MIN) * MINUTE_MS
-                faults.append(_Fault(node, channel(disturbance.channel).group, start_ms, end_ms))
+                is_harm = bool((disturbance.harm[has_value] >= CLEAR_HARM).any())
+                faults.append(_Fault(node, channel(disturbance.channel).group, start_ms, end_ms, is_harm))
     return recordings, faults
 
 

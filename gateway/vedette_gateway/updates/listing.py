@@ -12,6 +12,7 @@ from vedette_gateway.times import iso
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_models.bundles.file import load_bundle, starter_path
 from vedette_models.errors import BundleError
+from vedette_models.machines.scoring import is_machine_bundle
 
 
 def describe_models(state: State, is_traffic_watched: bool = True) -> dict[str, Any]:
@@ -20,13 +21,14 @@ def describe_models(state: State, is_traffic_watched: bool = True) -> dict[str, 
     models: list[dict[str, Any]] = []
     for kind, slot in index.slots.items():
         names = [name for name in [slot.shadow, *reversed(slot.stack)] if name]
+        in_use = model_store.in_use(kind)
+        in_use_role = "in use" if kind == "sensors" or is_traffic_watched else "ready, with no traffic watched"
         usable = [name for name in names if model_store.is_usable(name)]
-        paths = [*(model_store.path(name) for name in usable if name != slot.shadow), starter_path(kind)]
-        first_role = "in use" if kind == "sensors" or is_traffic_watched else "ready, with no traffic watched"
-        roles = [(model_store.path(name), "in shadow") for name in usable if name == slot.shadow]
-        roles += [(path, "kept" if place else first_role) for place, path in enumerate(paths)]
-        roles += [(model_store.path(name), "retired") for name in names if name not in usable]
-        for path, role in roles:
+        roles = {slot.shadow: "in shadow"} | dict.fromkeys(in_use, in_use_role)
+        listed = [(model_store.path(name), roles.get(name, "kept")) for name in usable]
+        listed.append((starter_path(kind), in_use_role if all(map(model_store.is_machine, in_use)) else "kept"))
+        listed += [(model_store.path(name), "retired") for name in names if name not in usable]
+        for path, role in listed:
             models.append({"kind": kind, "role": role, "starter": path == starter_path(kind), **_facts(path)})
     for model in models:
         if model["role"] == "in shadow" and state.database.exists():
@@ -46,6 +48,7 @@ def _facts(path: Path) -> dict[str, Any]:
         return {"id": path.stem, "role": "damaged", "feature_set": None, "bytes": 0, "training": {}}
     manifest = bundle.manifest
     return {
+        **({"machines": list(manifest.calibration["memories"])} if is_machine_bundle(bundle) else {}),
         "id": bundle.id,
         "feature_set": manifest.feature_set,
         "bytes": path.stat().st_size,

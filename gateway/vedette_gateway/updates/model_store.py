@@ -8,15 +8,18 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
+from vedette_models.bundles.file import Bundle, Kind, Manifest, load_bundle, starter_path
 from vedette_models.errors import BundleError, VedetteError
 from vedette_models.files import write_atomically
+from vedette_models.machines.features import FEATURE_SET as MACHINE_FEATURE_SET
+from vedette_models.machines.scoring import MachineModel
 from vedette_models.sensors.features import RETIRED_FEATURE_SETS
+from vedette_models.sensors.scoring import SensorModel
 
 log = logging.getLogger(__name__)
 
 KINDS: tuple[Kind, ...] = ("sensors", "traffic")
-KEPT_BUNDLES = 3  # of each kind
+KEPT_BUNDLES = 3  # for each job
 KEPT_OUTCOMES = 20
 Model = TypeVar("Model")
 
@@ -31,8 +34,9 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class Slot(msgspec.Struct):
-    stack: list[str] = []  # ids, the one in use last; with none, the starter is in use
+    stack: list[str] = []  # ids, the newest last; with none, the starter is in use
     shadow: str | None = None
+    promotion_ms: int | None = None  # when that one is tried again, unless it was sent for shadow only
     serial: int = 0  # of the newest push dealt with, so that a retained one never undoes a rollback
 
 
@@ -58,12 +62,24 @@ class ModelStore:
     def path(self, bundle_id: str) -> Path:
         return self.folder / f"{bundle_id}.bundle"
 
+    def in_use(self, kind: Kind) -> list[str]:
+        """The ids of the newest usable bundle for each job: rooms or traffic, and each kind of machine."""
+        stack = self.index().slots[kind].stack
+        jobs = {bundle_id: self._job(bundle_id) for bundle_id in stack if self.is_usable(bundle_id)}
+        newest = {job: bundle_id for bundle_id, job in jobs.items()}
+        return [bundle_id for bundle_id in jobs if bundle_id in newest.values()]
+
     def active(self, kind: Kind, make: Callable[[Bundle], Model]) -> Model:
-        """The newest bundle that still works. A damaged file must not stop the gateway."""
+        """The newest bundle for rooms or traffic that still works. A damaged file must not stop the gateway."""
         for bundle_id in reversed(self.index().slots[kind].stack):
-            if (model := self.load(bundle_id, make)) is not None:
+            if not self.is_machine(bundle_id) and (model := self.load(bundle_id, make)) is not None:
                 return model
         return make(load_bundle(starter_path(kind)))
+
+    def sensor_model(self) -> SensorModel:
+        """The room model in use, with the machines' models."""
+        machines = [self.load(name, MachineModel) for name in self.in_use("sensors") if self.is_machine(name)]
+        return self.active("sensors", lambda bundle: SensorModel(bundle, list(filter(None, machines))))
 
     def load(self, bundle_id: str | None, make: Callable[[Bundle], Model]) -> Model | None:
         if not bundle_id or self.is_retired(bundle_id):
@@ -75,34 +91,51 @@ class ModelStore:
             return None
 
     def is_usable(self, bundle_id: str) -> bool:
-        try:
-            return load_bundle(self.path(bundle_id)).manifest.feature_set not in RETIRED_FEATURE_SETS
-        except (BundleError, OSError):
-            return False
+        manifest = self._manifest(bundle_id)
+        return manifest is not None and manifest.feature_set not in RETIRED_FEATURE_SETS
 
     def is_retired(self, bundle_id: str) -> bool:
         """Whether it is sound, but made for features that this version no longer has."""
-        try:
-            return load_bundle(self.path(bundle_id)).manifest.feature_set in RETIRED_FEATURE_SETS
-        except (BundleError, OSError):
-            return False
+        manifest = self._manifest(bundle_id)
+        return manifest is not None and manifest.feature_set in RETIRED_FEATURE_SETS
 
-    def record(self, outcome: Outcome, bundle: Bundle | None = None) -> None:
-        """Records what became of a model, and puts `bundle` in use or in shadow."""
+    def is_machine(self, bundle_id: str) -> bool:
+        return self._job(bundle_id) is not None
+
+    def due_for_promotion(self, now_ms: int) -> list[str]:
+        """The ids of the models whose time in shadow is up."""
+        slots = self.index().slots.values()
+        return [slot.shadow for slot in slots if slot.shadow and slot.promotion_ms and slot.promotion_ms <= now_ms]
+
+    def record(self, outcome: Outcome, bundle: Bundle | None = None, promotion_ms: int | None = None) -> None:
+        """Records what became of a model, and puts `bundle` in use, or in shadow until `promotion_ms`."""
         with self._changing() as index:
             slot = next((slot for kind, slot in index.slots.items() if kind == outcome.kind), Slot())
-            if bundle and slot.shadow and slot.shadow != bundle.id:
-                reason = f"it was in shadow when {bundle.id} came"
-                index.outcomes.append(Outcome(outcome.time, outcome.kind, slot.shadow, "dropped", reason))
+            if bundle:
+                bundle.save(self.path(bundle.id))
+            old = slot.shadow
+            if old and bundle and (outcome.result == "shadow" or self._job(old) == self._job(bundle.id)):
+                slot.shadow = None
+                if old != bundle.id:
+                    reason = f"it was in shadow when {bundle.id} came"
+                    index.outcomes.append(Outcome(outcome.time, outcome.kind, old, "dropped", reason))
+            if outcome.result == "dropped" and outcome.bundle == old:
+                slot.shadow = None
             index.outcomes = [*index.outcomes, outcome][-KEPT_OUTCOMES:]
             if outcome.bundle:  # one that came damaged may yet come whole
                 slot.serial = max(slot.serial, outcome.serial or 0)
-            if bundle:
-                bundle.save(self.path(bundle.id))
-                slot.shadow = bundle.id if outcome.result == "shadow" else None
+            if bundle and outcome.result == "shadow":
+                slot.shadow = bundle.id
+                slot.promotion_ms = promotion_ms
             if bundle and outcome.result == "installed":
                 earlier = [bundle_id for bundle_id in slot.stack if bundle_id != bundle.id]
-                slot.stack = [*earlier, bundle.id][-KEPT_BUNDLES:]
+                same_job = [bundle_id for bundle_id in earlier if self._job(bundle_id) == self._job(bundle.id)]
+                cleared = same_job[: 1 - KEPT_BUNDLES]
+                slot.stack = [*(bundle_id for bundle_id in earlier if bundle_id not in cleared), bundle.id]
+
+    def postpone_promotion(self, kind: Kind, promotion_ms: int) -> None:
+        with self._changing() as index:
+            index.slots[kind].promotion_ms = promotion_ms
 
     def roll_back(self, kind: Kind | None, now_ms: int) -> Outcome:
         """Drops the model in shadow if there is one, and else the one in use."""
@@ -113,13 +146,28 @@ class ModelStore:
                 raise VedetteError(f"the {kind} model is the starter, and there is none before it")
             dropped = slot.shadow or slot.stack.pop()
             slot.shadow = None
-            usable = [bundle_id for bundle_id in slot.stack if self.is_usable(bundle_id)]
-            reason = f"{usable[-1] if usable else 'the starter'} is in use"
-            if usable[-1:] != slot.stack[-1:]:
-                reason += f", since {slot.stack[-1]} cannot be used"
+            same_job = [bundle_id for bundle_id in slot.stack if self._job(bundle_id) == self._job(dropped)]
+            usable = [bundle_id for bundle_id in same_job if self.is_usable(bundle_id)]
+            fallback = "the room model" if self.is_machine(dropped) else "the starter"
+            reason = f"{usable[-1] if usable else fallback} is in use"
+            if usable[-1:] != same_job[-1:]:
+                reason += f", since {same_job[-1]} cannot be used"
             outcome = Outcome(now_ms, kind, dropped, "rolled back", reason)
             index.outcomes = [*index.outcomes, outcome][-KEPT_OUTCOMES:]
         return outcome
+
+    def _manifest(self, bundle_id: str) -> Manifest | None:
+        try:
+            return load_bundle(self.path(bundle_id)).manifest
+        except (BundleError, OSError):
+            return None
+
+    def _job(self, bundle_id: str) -> str | None:
+        """None for a room or traffic model. A machine's model replaces only one of the same channels and machines."""
+        manifest = self._manifest(bundle_id)
+        if manifest is None or manifest.feature_set != MACHINE_FEATURE_SET:
+            return None
+        return repr((manifest.features.get("channels"), sorted(manifest.calibration.get("memories", ()))))
 
     @contextmanager
     def _changing(self) -> Iterator[Index]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from vedette_gateway.store.history import stored_history
 from vedette_gateway.store.nodes import current_nodes
 from vedette_gateway.store.traffic import ordinary_rows
 from vedette_gateway.times import MINUTE_MS
-from vedette_gateway.updates.backtest import NodeHistory, backtest
+from vedette_gateway.updates.backtest import HISTORY_DAYS, MAX_NODES, NodeHistory, backtest, latest_days
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import starter_path
 from vedette_models.errors import BundleError
@@ -20,61 +21,68 @@ from vedette_models.sensors.signals import MAX_SIGNALS, series_channels
 from vedette_models.traffic import hosts
 from vedette_models.traffic.classifier import Classifier
 
-HISTORY_DAYS = 10
-MAX_NODES = 10
-MIN_MINUTES = 12 * 60
+MIN_MINUTES = 24 * 60
 BUDGET_S = 30  # for one run over the history; a large model is tried on less of it
 MAX_LOAD = 0.25  # of a core, for all nodes
 MAX_STEP_S = 0.25
 MAX_TRAFFIC_ROW_S = 0.005
-N_FAULTS = 20
 BLIND_SHARE = 0.6  # of what the model in use catches
 MIN_TRAFFIC_ROWS = 200
+
+
+class Findings(NamedTuple):
+    text: str
+    is_worse: bool = False  # than the model in use, though not by enough to refuse it
 
 
 class TooSlowError(BundleError):
     """The one fault that does harm even in shadow."""
 
 
-def try_sensor_model(new: SensorModel, current: SensorModel, database: Database) -> str | None:
+def try_sensor_model(new: SensorModel, current: SensorModel, database: Database) -> Findings | None:
     """Raises the reason to refuse it. Otherwise returns what was seen, or None with no history to try it on."""
-    tokens = np.zeros((16, MAX_SIGNALS, N_INPUTS), np.float32)
+    tokens = np.ones((16, MAX_SIGNALS, N_INPUTS), np.float32)
     step_s = _cost_s(lambda: new.score(tokens)) / len(tokens)
     minute_s = step_s * MINUTE_MS / new.features.step_ms  # for a minute of one series
     n_series = sum(len(set(map(series_channels, info.channels))) for info in current_nodes(database).values())
     if step_s > MAX_STEP_S or minute_s * n_series / 60 > MAX_LOAD:
         raise TooSlowError(f"it is too slow: {step_s * 1000:.0f} ms a step for each of {n_series} series")
-    histories = _histories(database, max(int(BUDGET_S / minute_s), 2 * MIN_MINUTES))
+    histories = _within(latest_days(stored_history(database, HISTORY_DAYS, MAX_NODES)), int(BUDGET_S / minute_s))
     if not histories:
         return None
-    mine = backtest(new, histories, N_FAULTS)
-    theirs = backtest(current, histories, N_FAULTS)
-    alarms = f"{mine.n_alarms} alarms in {mine.node_weeks * 7:.1f} node-days (the model in use: {theirs.n_alarms})"
-    caught = f"{mine.n_caught} of {mine.n_faults} added faults caught (the model in use: {theirs.n_caught})"
+    mine = backtest(new, histories)
+    theirs = backtest(current, histories)
+    figures = mine.describe(theirs)
     if mine.n_not_finite:
         raise BundleError(f"{mine.n_not_finite:,} of its scores were not finite")
-    is_too_often = mine.n_alarms > 2 * theirs.n_alarms + 2 + mine.node_weeks
+    is_too_often = mine.n_incidents > 2 * theirs.n_incidents + 2 + mine.node_weeks
     is_too_long = mine.share_in_alarm > 2 * theirs.share_in_alarm + 0.2
     if is_too_often or is_too_long:
-        raise BundleError(f"it floods with alarms: {alarms}, open {mine.share_in_alarm:.0%} of the time")
-    if mine.n_caught < BLIND_SHARE * theirs.n_caught:
-        raise BundleError(f"it has gone blind: {caught}")
-    return f"{alarms}; {caught}" if mine.n_caught else None  # a history on which neither sees a fault tries nothing
+        raise BundleError(f"it floods with alarms, {mine.share_in_alarm:.0%} of the time: {figures}")
+    if mine.n_harms_caught < BLIND_SHARE * theirs.n_harms_caught or mine.n_caught < BLIND_SHARE * theirs.n_caught:
+        raise BundleError(f"it has gone blind: {figures}")
+    if not mine.n_caught:  # a history on which neither sees a fault tries nothing
+        return None
+    judgement = mine.against(theirs)
+    return Findings(f"{judgement}: {figures}", is_worse=judgement == "worse")
 
 
-def _histories(database: Database, series_minutes: int) -> dict[str, NodeHistory]:
-    """The latest days of the nodes that have enough, until they hold so many minutes of one series."""
-    histories = {}
-    for node, recording in stored_history(database, HISTORY_DAYS, MAX_NODES).items():
+def _within(histories: dict[str, NodeHistory], series_minutes: int) -> dict[str, NodeHistory]:
+    """As much of them as holds so many minutes of one series. Only a large network is tried on less than all."""
+    chosen: dict[str, NodeHistory] = {}
+    for node, history in histories.items():
+        recording = history.recording
         n_series = len(recording.series())
-        has_enough = recording.n_minutes >= MIN_MINUTES and recording.has_value.sum() >= MIN_MINUTES / 5
-        if n_series and has_enough and series_minutes >= MIN_MINUTES:
-            histories[node] = NodeHistory(recording.part(-max(series_minutes // n_series, MIN_MINUTES)))
-            series_minutes -= histories[node].recording.n_minutes * n_series
-    return histories
+        n_minutes = max(series_minutes // n_series, 0 if chosen else MIN_MINUTES)
+        if n_minutes >= recording.n_minutes:
+            chosen[node] = history
+        elif n_minutes >= MIN_MINUTES:
+            chosen[node] = NodeHistory(recording.part(-n_minutes), n_minutes // 2)
+        series_minutes -= recording.n_minutes * n_series
+    return chosen
 
 
-def try_traffic_model(new: Classifier, current: Classifier, database: Database) -> str | None:
+def try_traffic_model(new: Classifier, current: Classifier, database: Database) -> Findings | None:
     """As `try_sensor_model`. Only per-host features are kept, so other models have no history."""
     rows = np.ones((64, len(new.columns)), np.float32)
     if (row_s := _cost_s(lambda: new.probabilities(rows)) / len(rows)) > MAX_TRAFFIC_ROW_S:
@@ -93,7 +101,7 @@ def try_traffic_model(new: Classifier, current: Classifier, database: Database) 
         raise BundleError(f"it floods with alarms: {alarms}")
     if n_caught < BLIND_SHARE * (_n_flagged(current, attacks) if is_comparable else len(attacks)):
         raise BundleError(f"it has gone blind: {caught}")
-    return f"{alarms}; {caught}"
+    return Findings(f"{alarms}; {caught}")
 
 
 def _n_flagged(model: Classifier, rows: Floats) -> int:

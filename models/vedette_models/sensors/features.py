@@ -4,9 +4,17 @@ from typing import Annotated
 
 import msgspec
 
+from vedette_models.bundles.file import Bundle
+from vedette_models.errors import BundleError
+
 FEATURE_SET = "channel-views-2"
-RETIRED_FEATURE_SETS = frozenset({"room-views-1"})  # of earlier releases; nothing runs them any more
+RETIRED_FEATURE_SETS = frozenset({"room-views-1", "series-1", "series-windows-1"})  # nothing runs them any more
 RETIRED_ADVICE = "its features are those of an earlier Vedette; `vedette retrain` makes a new one"
+
+
+def refuse_if_retired(bundle: Bundle) -> None:
+    if bundle.manifest.feature_set in RETIRED_FEATURE_SETS:
+        raise BundleError(f"the bundle cannot be used: {RETIRED_ADVICE}")
 
 
 class Features(msgspec.Struct, frozen=True):

@@ -1,17 +1,19 @@
 """Steps in, scores out. The gateway, replay, training and evaluation all come through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 
 from vedette_models.arrays import Flags, Floats
-from vedette_models.bundles.file import Bundle
+from vedette_models.bundles.file import Bundle, load_bundle, starter_path
 from vedette_models.bundles.runtime import Network
+from vedette_models.denoising import Reconstruct, restadm_scores
 from vedette_models.errors import BundleError
+from vedette_models.machines.scoring import MachineModel, is_machine_bundle
 from vedette_models.sensors import inputs, trail, usual, views
-from vedette_models.sensors.features import FEATURE_SET, RETIRED_ADVICE, RETIRED_FEATURE_SETS, Features
+from vedette_models.sensors.features import FEATURE_SET, Features, refuse_if_retired
 from vedette_models.sensors.runs import Runs
 from vedette_models.sensors.signals import MAX_SIGNALS, SCALES, Quantity
 from vedette_models.sensors.state import States
@@ -19,7 +21,6 @@ from vedette_models.sensors.steps import Steps
 
 ODDNESS, HARM = range(2)  # the two scores of a signal: for a notice, and for an alarm
 N_SCORES = 2
-MIN_DISSIMILARITY = 0.1  # a step that looks familiar still counts if its error is large
 # By quantity and score. The dew point is only context for the other two.
 HAS_SCORE = np.array([[quantity != Quantity.DEW_POINT, SCALES[quantity].can_harm] for quantity in Quantity], np.float32)
 
@@ -55,19 +56,27 @@ def learn(features: Features, states: States, seen: Pass, in_notice: Flags, in_a
     trail.extend(states, seen.runs, seen.steps)
 
 
-def restadm_scores(tokens: Floats, errors: Floats, similarity: Floats, similarity_range: tuple[float, float]) -> Floats:
-    """Reconstruction error (n, MAX_SIGNALS, N_SCORES) x dissimilarity (n, MAX_SIGNALS)."""
-    lowest, highest = similarity_range
-    dissimilarity = ((highest - similarity) / max(highest - lowest, 1e-6)).clip(MIN_DISSIMILARITY, 1)
-    scores: Floats = errors * dissimilarity[..., None]
-    scores *= tokens[..., inputs.QUANTITY :] @ HAS_SCORE
+def score_tokens(tokens: Floats, network: Reconstruct, similarity_range: tuple[float, float]) -> Floats:
+    """(n_steps, MAX_SIGNALS, N_INPUTS) -> (n_steps, MAX_SIGNALS, N_SCORES). A blank step scores 0."""
+    scores = np.zeros((len(tokens), MAX_SIGNALS, N_SCORES), np.float32)
+    rows = np.flatnonzero(inputs.is_present(tokens).any(axis=1))
+    if len(rows):
+        chosen = tokens[rows]
+        errors, similarity = network(chosen)
+        has_score = chosen[..., inputs.QUANTITY :] @ HAS_SCORE
+        scores[rows] = restadm_scores(errors, similarity, similarity_range) * has_score
     return scores
 
 
 class SensorModel:
-    def __init__(self, bundle: Bundle) -> None:
-        if bundle.manifest.feature_set in RETIRED_FEATURE_SETS:
-            raise BundleError(f"the bundle cannot be used: {RETIRED_ADVICE}")
+    """The room model, and the models of any machines. With a machine's bundle alone, the starter scores the rooms."""
+
+    def __init__(self, bundle: Bundle, machines: Sequence[MachineModel] = ()) -> None:
+        self.machines = tuple(machines)  # oldest first
+        if is_machine_bundle(bundle):
+            self.machines += (MachineModel(bundle),)
+            bundle = load_bundle(starter_path("sensors"))
+        refuse_if_retired(bundle)
         if (found := bundle.manifest.feature_set) != FEATURE_SET:
             raise BundleError(f"the bundle needs the feature set {found!r}, and rooms are scored with {FEATURE_SET!r}")
         self.id = bundle.id
@@ -79,7 +88,10 @@ class SensorModel:
             raise BundleError("the bundle's network does not fit its own feature definition")
         self._thresholds = np.array([self._calibration.notice, self._calibration.alarm], np.float32)
 
+    @property
+    def ids(self) -> list[str]:
+        return [self.id, *(machine.id for machine in self.machines)]
+
     def score(self, tokens: Floats) -> Floats:
         """(n_steps, MAX_SIGNALS, N_INPUTS) -> (n_steps, MAX_SIGNALS, N_SCORES), where 1 is the threshold."""
-        errors, similarity = self._network(tokens)
-        return restadm_scores(tokens, errors, similarity, self._calibration.similarity) / self._thresholds
+        return score_tokens(tokens, self._network, self._calibration.similarity) / self._thresholds

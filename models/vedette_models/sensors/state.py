@@ -60,6 +60,10 @@ def state_dtype(n_channels: int) -> np.dtype[np.void]:
             ("open_jumps", "f8", (2, n_channels)),  # the largest fall and rise
             ("held_value", "f8", (n_channels,)),
             ("held_ms", "f8", (n_channels,)),
+            # neighbours.py
+            ("departure_ms", "i8"),
+            ("slow_levels", "f8", (n_channels,)),
+            ("departures", "f8", (n_channels,)),
             # views.py
             ("step_ms", "i8"),
             ("averages", "f8", (N_AVERAGES, n_signals)),
@@ -94,10 +98,20 @@ def new_state(channels: tuple[str, ...]) -> States:
     state["quantity"] = quantities_of(channels)
     state["is_count"] = is_count(channels)
     state["log_offset"] = signal_of(channels[0]).log_offset
-    for name in ("reading_ms", "step_ms", "first_ms", "period", "day", "trail_ms"):
+    for name in ("reading_ms", "departure_ms", "step_ms", "first_ms", "period", "day", "trail_ms"):
         state[name] = NEVER
-    unknown = ("last_values", "last_median", "last_change", "held_value", "held_ms", "averages")
-    for name in (*unknown, "extremes", "hour_levels", "profile", "profile_spread", "bounds", "unit", "trail"):
+    unknown = ("last_values", "last_median", "last_change", "held_value", "held_ms", "slow_levels", "departures")
+    for name in (
+        *unknown,
+        "averages",
+        "extremes",
+        "hour_levels",
+        "profile",
+        "profile_spread",
+        "bounds",
+        "unit",
+        "trail",
+    ):
         state[name] = np.nan
     return state
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.datasets import CIC_39, CIC_45, CIC_46, traffic_rows, write_cic, write_netflow
+from tests.support.datasets import CIC_39, CIC_45, CIC_46, evaluate, traffic_rows, write_cic, write_netflow
 from vedette_cloud.datasets import benchmarks
 from vedette_cloud.datasets.benchmarks import load_tables
 from vedette_cloud.datasets.protocols import prepare
@@ -117,3 +117,29 @@ def test_netflow_versions_meet_in_ten_columns(tmp_path):
     first, second = (prepare([path], "netflow", paper=True, binary=False) for path in paths)
     assert first.loaded.table.classes == ("Benign", "DDoS", "Scanning")
     assert len(transfer(first, second, "aligned", paper=True)[1].test.columns) == 10
+
+
+def own_flows(labels=("normal", "Port Scan", "dos")):
+    kinds = np.resize([0, 0, 1, 2], 400)
+    noise = np.random.default_rng(0).random((3, 400))
+    columns = {"Flow ID": np.arange(400), "Src IP": "10.0.0.1", "srcPort": 1000 * kinds, "Timestamp": kinds}
+    columns |= {"proto": "tcp", "Flow Duration": noise[0], "fwd_bytes": kinds + noise[1] / 2, "Idle Time": noise[2]}
+    return pd.DataFrame(columns | {"label": (kinds > 0) * 1, "attack_cat": np.array(labels)[kinds]})
+
+
+def test_any_labelled_flow_table_is_read_without_what_gives_its_labels_away(tmp_path):
+    own_flows().to_csv(tmp_path / "flows.csv", index=False, sep=";", decimal=",")
+    table = load_tables([tmp_path / "flows.csv"]).table
+    assert table.columns == ("Flow Duration", "fwd_bytes", "Idle Time")
+    assert table.classes[1:] == ("Dos", "Port scan")
+    found = evaluate(tmp_path / "out.json", "flows", tmp_path / "flows.csv", "--methods", "xgboost", "--no-shap")
+    assert found["results"]["xgboost"]["macro_f1"] > 0.9
+
+
+def test_a_flow_table_needs_a_label_column_and_an_ordinary_class(tmp_path):
+    own_flows(("quiet", "loud", "louder")).to_csv(tmp_path / "flows.csv", index=False)
+    with pytest.raises(DataError, match="no row is labelled as ordinary"):
+        load_tables([tmp_path / "flows.csv"])
+    own_flows().drop(columns=["label", "attack_cat"]).to_csv(tmp_path / "flows.csv", index=False)
+    with pytest.raises(DataError, match="has a label column"):
+        load_tables([tmp_path / "flows.csv"])

@@ -1,17 +1,13 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from harness.gateway import mistake
 from tests.support.datasets import evaluate, machine, write_psm, write_smd
-from vedette_cloud.studies.series import training
-from vedette_cloud.studies.series.datasets import find_layout, load_series
+from vedette_cloud.datasets.machines import benchmark_rows
+from vedette_cloud.datasets.series import find_layout, load_series
 from vedette_cloud.studies.series.methods import ABLATIONS, METHODS
-from vedette_cloud.studies.series.scoring import score_series
+from vedette_cloud.training.machines import MachinePlan, train_machines
 from vedette_models.errors import DataError
 
 
@@ -37,24 +33,23 @@ def test_what_is_missing_or_mismatched_is_named(tmp_path):
     assert "train.csv is missing" in mistake("evaluate", "psm", folder)
 
 
-@settings(max_examples=8)
-@given(cut=st.integers(2001, 4999))
-def test_a_score_depends_on_the_past_alone(cut):
-    values = np.random.default_rng(0).random((5000, 3), np.float32)
-    expect = partial(training.run_module, training.Denoiser(3, training.Variant()))
-    whole, start = (score_series(part, 2000, expect).steps for part in (values, values[:cut]))
-    np.testing.assert_allclose(start, whole[:cut], atol=1e-3)
-
-
-def test_every_method_and_ablation_finds_a_plain_fault(smd, tmp_path):
-    found = evaluate(tmp_path / "out.json", "smd", smd, "--updates", 25, "--ablations")
+def test_every_method_finds_a_plain_fault(smd, tmp_path):
+    found = evaluate(tmp_path / "out.json", "smd", smd, "--updates", 25)
     results = found["results"]
-    assert set(results) == {*METHODS, *ABLATIONS}
+    assert set(results) == {*METHODS}
+    assert found["results_tuning"]["restadm"]["auc_pr"] == found["auc_pr_by_series"]["machine-1-2"]["restadm"]
     assert results.pop("random")["auc_pr"] < 0.2
     assert min(metrics["auc_roc"] for name, metrics in results.items() if name != "pca") > 0.9
     assert results["restadm"]["channel_hit_rate"] == 1
     assert found["t_tests_over_series"]["random"]["p_value"] < 0.1
     assert "![curves](curves.png)" in (tmp_path / "out-report/report.md").read_text()
+
+
+def test_the_ablations_find_it_too(smd, tmp_path):
+    names = ["rbf_after_3", "no_rbf", "no_network"]
+    arguments = ["--updates", 10, "--only", "machine-1-1", "--methods", ",".join(names)]
+    results = evaluate(tmp_path / "out.json", "smd", smd, *arguments)["results"]
+    assert min(results[name]["auc_roc"] for name in ABLATIONS.keys() & names) > 0.9
 
 
 def test_the_paper_protocol_prints_table_4(tmp_path):
@@ -66,7 +61,7 @@ def test_the_paper_protocol_prints_table_4(tmp_path):
 
 
 def test_a_trained_bundle_is_scored_without_retraining(smd, tmp_path):
-    training.train_on_benchmark(smd, n_updates=40).save(tmp_path / "smd.bundle")
+    train_machines(*benchmark_rows(smd), MachinePlan(n_updates=20)).save(tmp_path / "smd.bundle")
     found = evaluate(tmp_path / "out.json", "smd", smd, "--model", tmp_path / "smd.bundle")
     assert found["results"]["restadm"]["auc_pr"] > 0.7
 

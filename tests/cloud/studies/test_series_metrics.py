@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vedette_cloud.studies.series.datasets import Cause
+from vedette_cloud.datasets.series import Cause
 from vedette_cloud.studies.series.metrics import channel_agreement, measure, vus_pr
 
 

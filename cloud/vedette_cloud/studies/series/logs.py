@@ -1,16 +1,18 @@
 """A labelled sensor log as series, and the gateway's own detector as a method."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from vedette_cloud.studies.series.datasets import Series, make_series
-from vedette_cloud.studies.series.methods import Method, Run
-from vedette_cloud.studies.series.scoring import Scores
+from vedette_cloud.datasets.series import Series, make_series
+from vedette_cloud.studies.series.scores import Method, Run, Scores
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.logs.read import Log
 from vedette_gateway.settings.schema import Settings
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import DataError
+from vedette_models.machines.features import period_of
 from vedette_models.sensors.scoring import SensorModel
 
 
@@ -29,7 +31,8 @@ def log_series(log: Log, train_share: float) -> list[Series]:
         high = frame.iloc[:n_train].quantile(0.999)
         scaled = (frame - low) / (high - low).where(high > low, 1)
         labels = log.labels.loc[rows.index].fillna(0).to_numpy()[n_train:] != 0
-        series.append(make_series(str(node), scaled, n_train, labels))
+        period_ms = period_of(rows["time"].to_numpy()[:n_train])
+        series.append(replace(make_series(str(node), scaled, n_train, labels), period_ms=period_ms))
     return series
 
 

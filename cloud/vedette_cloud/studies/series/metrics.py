@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
-from vedette_cloud.studies.series.datasets import Cause
+from vedette_cloud.datasets.series import Cause
 from vedette_models.arrays import Doubles, Flags, Floats, Ints
 
 VUS_WINDOW = 100  # steps

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from vedette_cloud.datasets.series import Series
 from vedette_cloud.studies.report import Report, Results, line_style
-from vedette_cloud.studies.series.datasets import Series
 from vedette_cloud.studies.series.metrics import events
 from vedette_models.arrays import Floats
 

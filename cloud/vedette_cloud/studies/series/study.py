@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import ttest_rel
 
+from vedette_cloud.datasets.series import Series
 from vedette_cloud.studies.jobs import run_all
 from vedette_cloud.studies.report import Report, Results, mean_of
 from vedette_cloud.studies.series import plots, published
-from vedette_cloud.studies.series.datasets import Series
-from vedette_cloud.studies.series.methods import Method, Run
 from vedette_cloud.studies.series.metrics import channel_agreement, measure
-from vedette_cloud.studies.series.training import PAPER_EPOCHS
+from vedette_cloud.studies.series.scores import PAPER_EPOCHS, Method, Run
 from vedette_models.arrays import Floats
 from vedette_models.errors import DataError
 
 ALARM_SHARE = {"psm": 0.01}  # of the training scores lie above the threshold
 DEFAULT_ALARM_SHARE = 0.005
+# Of SMD. RESTADM's design was chosen with these machines' labels, and with no other's.
+TUNING_MACHINES = ("machine-1-2", "machine-1-6", "machine-2-1", "machine-2-7", "machine-3-2")
 
 
 class _Job(NamedTuple):
@@ -75,6 +76,7 @@ def study(
         machine.name: {name: by_series[name][machine.name]["auc_pr"] for name in methods} for machine in series
     }
     _tables(report, results, alarm_share)
+    _apart_from_tuning(report, by_series)
     if len(series) > 1:
         report.table("AUC-PR of each series", report.data["auc_pr_by_series"], key="series")
     _compare(report, "series", {method: list(means.values()) for method, means in by_series.items()})
@@ -121,7 +123,7 @@ def _scorable(report: Report, series: list[Series]) -> list[Series]:
 
 def _tables(report: Report, results: Results, alarm_share: float) -> None:
     report.table(
-        f"Mean of the series; {alarm_share:.1%} of the training scores lie above the threshold",
+        f"Mean of the series; a baseline's threshold has {alarm_share:.1%} of its training scores above it",
         results,
         ("auc_pr", "auc_roc", "vus_pr", "precision", "recall", "f1", "seconds"),
     )
@@ -131,6 +133,19 @@ def _tables(report: Report, results: Results, alarm_share: float) -> None:
         ("best_f1", "adjusted_f1", "best_adjusted_f1"),
     )
     report.table("Named channels against the interpretation labels", results, ("channel_first", "channel_hit_rate"))
+
+
+def _apart_from_tuning(report: Report, by_series: dict[str, Results]) -> None:
+    names = next(iter(by_series.values()))
+    tuning = [name for name in names if name in TUNING_MACHINES]
+    others = [name for name in names if name not in TUNING_MACHINES]
+    if not (tuning and others):
+        return
+    for key, chosen, title in (("others", others, "not tuned on"), ("tuning", tuning, "tuned on")):
+        means = {method: mean_of([results[name] for name in chosen]) for method, results in by_series.items()}
+        report.data[f"results_{key}"] = means
+        columns = ("auc_pr", "vus_pr", "f1", "channel_first")
+        report.table(f"The {len(chosen)} machines that RESTADM was {title}", means, columns)
 
 
 def _compare(report: Report, unit: str, runs: dict[str, list[dict[str, float]]]) -> None:

@@ -38,6 +38,8 @@ def transfer(source: Prepared, target: Prepared, how: Transfer, paper: bool) -> 
         return source_split.map(widen), target_split.map(widen)
 
     columns = [name for name in source.columns if name in target.columns]
+    if not columns:
+        raise DataError("the two sets of tables have no column in common")
     if not paper and "cic39" in schemas and schemas_differ:
         columns = [name for name in columns if name in COMPARABLE]
     return source_split.select(columns), target_split.select(columns)

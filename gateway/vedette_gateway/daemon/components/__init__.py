@@ -9,6 +9,7 @@ from vedette_gateway.daemon.components.incident_topic import IncidentTopicOutput
 from vedette_gateway.daemon.components.influx import InfluxOutput
 from vedette_gateway.daemon.components.notifications import Notifications
 from vedette_gateway.daemon.components.page import Page
+from vedette_gateway.daemon.components.promotion import Promotion
 from vedette_gateway.daemon.components.retention import Retention
 from vedette_gateway.daemon.components.room_models import RoomModels
 from vedette_gateway.daemon.components.serial_ports import SerialPorts
@@ -29,6 +30,7 @@ COMPONENTS: tuple[type[DaemonComponent], ...] = (
     DetectionWatch,
     Retention,
     RoomModels,
+    Promotion,
     TrafficWatch,
     HubUplink,
     IncidentTopicOutput,

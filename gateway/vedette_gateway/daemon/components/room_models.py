@@ -39,11 +39,11 @@ class RoomModels(DaemonComponent):
     def reload_models(self) -> None:
         pipeline = self.context.pipeline
         model_store = self.context.model_store
-        model = model_store.active("sensors", SensorModel)
+        model = model_store.sensor_model()
         pipeline.commit()
-        if model.id != pipeline.detector.scorer.model.id:
+        if model.ids != pipeline.detector.scorer.model.ids:
             pipeline.replace_detector(lambda old: old.successor(model, old.settings))
-            log.info("Rooms are now scored by model %s", model.id)
+            log.info("The models in use are now %s", ", ".join(model.ids))
         self._check_for_fallback()
         self._load_shadow()
         in_shadow = [slot.shadow for slot in model_store.index().slots.values() if slot.shadow]
@@ -52,7 +52,8 @@ class RoomModels(DaemonComponent):
     def status(self) -> dict[str, Status]:
         scorer = self.context.pipeline.detector.scorer
         problem = "some of its scores were not finite" if scorer.n_not_finite else self._fallback
-        return {"room_model": Status(scorer.model.id, problem)}
+        machines = {"machine_models": Status(", ".join(scorer.model.ids[1:]), None)} if scorer.model.machines else {}
+        return {"room_model": Status(scorer.model.id, problem), **machines}
 
     def tick_store(self) -> None:
         if self._saves.is_due():
@@ -66,10 +67,11 @@ class RoomModels(DaemonComponent):
             reading.score = None
             reading.late = False
         self._shadow.process(copies)
+        scorer = self._shadow.scorer
         for reading in copies:
-            if reading.score is not None:
+            if reading.score is not None and (reading.node in scorer.machines or not scorer.model.machines):
                 totals = ScoreTotals(1, int(reading.score >= 1), reading.score)
-                self.context.shadow_scores.add(self._shadow.scorer.model.id, reading.node, reading.time, totals)
+                self.context.shadow_scores.add(scorer.model.ids[-1], reading.node, reading.time, totals)
 
     def _tell_of_retired_model(self) -> None:
         """Once, at the first start after the upgrade."""
@@ -87,15 +89,15 @@ class RoomModels(DaemonComponent):
 
     def _check_for_fallback(self) -> None:
         model_store = self.context.model_store
-        in_use = self.context.pipeline.detector.scorer.model.id
+        model = self.context.pipeline.detector.scorer.model
         self._fallback = None
         for wanted in model_store.index().slots["sensors"].stack[-1:]:
-            if wanted != in_use and not model_store.is_retired(wanted):
-                self._fallback = f"{wanted} is damaged, so {in_use} scores instead; run `vedette model rollback`"
+            if wanted not in model.ids and not model_store.is_retired(wanted):
+                self._fallback = f"{wanted} is damaged, so {model.id} scores instead; run `vedette model rollback`"
 
     def _load_shadow(self) -> None:
         wanted = self.context.model_store.index().slots["sensors"].shadow
-        running = self._shadow.scorer.model.id if self._shadow else None
+        running = self._shadow.scorer.model.ids[-1] if self._shadow else None
         if wanted != running:
             model = self.context.model_store.load(wanted, SensorModel)
             detector = self.context.pipeline.detector

@@ -13,6 +13,8 @@ from vedette_cloud.datasets.files import csv_options, plain_name, reading
 from vedette_models.arrays import Flags, Floats
 from vedette_models.channels import MAX_MAGNITUDE
 from vedette_models.errors import DataError
+from vedette_models.machines.features import DEFAULT_PERIOD_MS
+from vedette_models.machines.names import numbered_channel
 
 Layout = Literal["smd", "psm"]
 MIN_TRAINING_STEPS = 200
@@ -38,6 +40,7 @@ class Series:
     labels: Flags  # (n_test,)
     n_filled: int = 0  # empty or infinite cells, each replaced by the value before it
     causes: tuple[Cause, ...] = ()
+    period_ms: int = DEFAULT_PERIOD_MS
 
     @property
     def train(self) -> Floats:
@@ -88,7 +91,7 @@ def _machines(folder: Path) -> list[str]:
 def _smd(folder: Path, name: str, with_test: bool) -> Series:
     def read(part: str) -> pd.DataFrame:
         frame = _numbers(_require(folder / part, f"{name}.txt"), header=None)
-        return frame.rename(columns=lambda index: index + 1)  # SMD counts its channels from 1
+        return frame.rename(columns=numbered_channel)
 
     train = read("train")
     if not with_test:

@@ -1,0 +1,51 @@
+"""The ordinary rows of machines, from a log or from a benchmark's training files."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vedette_cloud.datasets.series import find_layout, load_series
+from vedette_gateway.logs.log import Log
+from vedette_models.arrays import Doubles
+from vedette_models.channels import KNOWN
+from vedette_models.errors import DataError
+from vedette_models.machines.features import period_of
+
+
+class MachineRows(NamedTuple):
+    rows: dict[str, Doubles]  # by each machine's name: (n_steps, n_channels), with NaN where missing
+    channels: tuple[str, ...]
+    period_ms: int
+
+
+def is_machine_log(log: Log) -> bool:
+    """A room may have a second probe and a battery, so it takes most of the channels, on most of the nodes."""
+    has_channel = log.table.groupby("node")[log.channels].count() > 0
+    is_known = has_channel.columns.isin(KNOWN)
+    n_known = has_channel.loc[:, is_known].sum(axis=1)
+    n_unknown = has_channel.loc[:, ~is_known].sum(axis=1)
+    return bool((n_unknown > 2 * n_known).mean() > 0.5)
+
+
+def log_rows(log: Log) -> MachineRows:
+    """Each node is a machine. Rows that are labelled as anomalous are not ordinary, and are left out."""
+    table = log.table if log.labels is None else log.table[log.labels.fillna(0) == 0]
+    if table.empty:
+        raise DataError("every row is labelled as anomalous, and a model learns from ordinary ones")
+    nodes = table.sort_values("time", kind="stable").groupby("node")
+    rows = {str(node): log.possible_values(own) for node, own in nodes}
+    period_ms = int(np.median([period_of(own["time"].to_numpy()) for _, own in nodes]))
+    return MachineRows(rows, tuple(log.channels), period_ms)
+
+
+def benchmark_rows(folder: Path) -> MachineRows:
+    """Its test files are not read."""
+    layout = find_layout(folder)
+    if layout is None:
+        raise DataError(f"{folder} holds neither SMD nor PSM")
+    series = load_series(layout, folder, with_test=False)
+    if len({machine.channels for machine in series}) > 1:
+        raise DataError(f"{folder}: the machines differ in their number of columns")
+    rows = {machine.name: machine.train.astype(float) for machine in series}
+    return MachineRows(rows, series[0].channels, series[0].period_ms)

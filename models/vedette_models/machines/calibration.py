@@ -1,0 +1,81 @@
+"""Learns a machine from its ordinary rows. Each quarter is scored by the other three, as later rows will be."""
+
+from copy import deepcopy
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from vedette_models.arrays import Doubles
+from vedette_models.machines.features import MachineFeatures
+from vedette_models.machines.memory import Memory, learn_memory, scale_of
+from vedette_models.machines.scoring import Denoiser, distances_of, no_averages, smooth
+from vedette_models.machines.views import Recent, Viewer, blocks, residuals_of
+from vedette_models.sensors.runs import Runs
+
+N_FOLDS = 4
+GLITCH_WIDTHS = 3  # a lone value so many ranges outside the range is wrong, and would blunt its channel
+SPREAD_QUANTILE = 0.99
+ORDINARY_SPREAD = 2  # a view passes this about so often, in a channel that is not spiky
+# These are by view.
+MIN_SPREADS = np.array([1, 1, 1, 1, 1, 0.25])
+VIEW_WEIGHTS = np.array([1, 1, 1, 1, 1.5, 0.4])
+MIN_DISTANCE_SPREAD = 0.5
+THRESHOLD_QUANTILE = 0.99
+MIN_THRESHOLD = 1.0  # in weighted distances, for rows that never move
+INCIDENT_QUANTILE = 0.999
+MIN_INCIDENT_SCORE = 1.5
+
+
+class Learner:
+    """Learns all that needs no network at once, and the rest in `finish`."""
+
+    def __init__(self, features: MachineFeatures, values: Doubles) -> None:
+        """`values` is (n_steps, n_channels), with NaN where missing."""
+        self._features = features
+        values = _without_glitches(_filled(values))
+        centre, span = scale_of(values)
+        stretches = np.array_split(residuals_of(features, (values - centre) / span), N_FOLDS, axis=1)
+        self.folds = np.array_split(values, N_FOLDS)
+        self.memory = learn_memory(features, centre, span, stretches)
+        self._without_fold = [
+            learn_memory(features, centre, span, stretches[:fold] + stretches[fold + 1 :]) for fold in range(N_FOLDS)
+        ]
+        views = np.concatenate([self.views_of(fold, rows) for fold, rows in enumerate(self.folds)], dtype=np.float32)
+        spreads = np.quantile(np.abs(views), SPREAD_QUANTILE, axis=0) / ORDINARY_SPREAD
+        self.memory.spreads = np.maximum(spreads, MIN_SPREADS)
+        self.views = views / self.memory.spreads.astype(np.float32)
+
+    def views_of(self, fold: int, values: Doubles) -> Doubles:
+        """Of a fold's rows, which may have been disturbed, by the memory of the other folds."""
+        memory = deepcopy(self._without_fold[fold])
+        memory.spreads = self.memory.spreads
+        viewer = Viewer(self._features, memory, Recent.empty(self._features))
+        return np.concatenate([viewer.advance(values[block]) for block in blocks(self._features, 0, len(values))])
+
+    def finish(self, denoiser: Denoiser) -> Memory:
+        memory = self.memory
+        parts = np.array_split(self.views, 1 + len(self.views) // 4096)
+        distances = np.concatenate([distances_of(denoiser.errors(part, memory)) for part in parts])
+        median, high = np.quantile(distances, [0.5, 0.99], axis=0)
+        weights = VIEW_WEIGHTS / (high - median + MIN_DISTANCE_SPREAD)
+        scores = smooth(distances @ weights[:, None], no_averages(1))
+        threshold = max(np.quantile(scores, THRESHOLD_QUANTILE), MIN_THRESHOLD)
+        memory.weights = weights / threshold
+        rare_score = (np.quantile(scores, INCIDENT_QUANTILE) / threshold) ** 2
+        memory.incident_score = float(max(rare_score, MIN_INCIDENT_SCORE))
+        return memory
+
+
+def _filled(values: Doubles) -> Doubles:
+    """Each missing value is the one before it, or else the first one. A channel with none is 0."""
+    first_values = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
+    return Runs(np.zeros(len(values), int)).hold(values, np.nan_to_num(first_values))
+
+
+def _without_glitches(values: Doubles) -> Doubles:
+    medians = np.median(sliding_window_view(values, 3, axis=0), axis=-1)
+    low = medians.min(axis=0)
+    high = medians.max(axis=0)
+    reach = np.where(high > low, GLITCH_WIDTHS * (high - low), np.inf)
+    is_glitch = (values < low - reach) | (values > high + reach)
+    return np.where(is_glitch, np.pad(medians, ((1, 1), (0, 0)), mode="edge"), values)
