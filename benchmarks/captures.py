@@ -1,12 +1,14 @@
-"""The traffic detector on real captures: false alarms, delays, and speed beside a plain dpkt loop.
+"""Traffic detection on real captures: false alarms, delays, devices that turn, and speed beside a plain dpkt loop.
 
-    python benchmarks/captures.py FOLDER [--model BUNDLE] [--json OUT]
+    python benchmarks/captures.py FOLDER [--model BUNDLE] [--json OUT] [--only PART...] [--tuning]
 
-FOLDER holds benign/ and attack/, with Ethernet pcap files.
+FOLDER holds benign/, applications/, device-weeks/, attack/ and lan-attacks/. With --tuning, only the captures that
+the checks were tuned on are read.
 """
 
 import argparse
 import json
+import lzma
 import tempfile
 import time
 from dataclasses import replace
@@ -15,6 +17,7 @@ from pathlib import Path
 import dpkt
 import numpy as np
 
+from harness import lan, lan_scenes, turns
 from vedette_cloud.simulation import ordinary
 from vedette_cloud.simulation.draws import LAN
 from vedette_cloud.simulation.packets import delayed, mix
@@ -22,83 +25,180 @@ from vedette_cloud.simulation.pcap import write_capture
 from vedette_cloud.simulation.scenes import make_scene
 from vedette_gateway.records.incident import final_states
 from vedette_gateway.traffic.captures import Capture
+from vedette_gateway.traffic.devices.counts import starter_model
+from vedette_gateway.traffic.monitor import Monitor
 from vedette_gateway.traffic.watcher import Watcher
 from vedette_gateway.wording.summaries import summary
 from vedette_models.bundles.file import load_bundle, starter_path
-from vedette_models.traffic.packets import ARP, MAPPED, Packets
+from vedette_models.errors import DataError
+from vedette_models.traffic.packets import ARP, MAPPED, Packets, no_packets
 
-N_MIXES, N_TRIALS = 20, 200
+N_MIXES = 20
+N_TRIALS = 200
+N_TURNS = 30  # of each kind in each week
+DAY_S = 86_400
+# Seconds from a capture's start to its first forged frame, guess or probe; model-labelled.
+ONSETS_S = {
+    "arp-spoofing-arp-frames-only.pcap": 1.6,
+    "arp-spoofing-both-ways.pcap": 16.8,
+    "arp-spoofing-three-frames.pcapng": 4.6,
+    "ssh-guessing-port-902.pcap": 0.2,
+    "infected-host-sweeping.pcap": 513.3,
+}
+TUNING_WEEKS = ("blink-cam-01", "ultraloq-hub-01")
+
+
+def split(folder):
+    """Folder name -> the captures that were tuned on, and the others."""
+    benign, applications, weeks = (
+        sorted((folder / name).iterdir()) for name in ("benign", "applications", "device-weeks")
+    )
+
+    def by(paths, prefixes):
+        tuned = [path for path in paths if path.name.startswith(prefixes)]
+        return tuned, [path for path in paths if path not in tuned]
+
+    return {
+        "benign": by(benign, "D-Link"),
+        "applications": (applications[::2], applications[1::2]),
+        "device-weeks": by(weeks, TUNING_WEEKS),
+    }
 
 
 def read(path):
-    return Packets.join(list(Capture(path)))
+    return Packets.join([no_packets(), *Capture(path)])
 
 
-def watch(bundle, packets):
-    watcher = Watcher(bundle)
-    return final_states(watcher.feed(packets) + watcher.finish())
+def watch(bundle, *batches):
+    monitor = Monitor(Watcher(bundle))
+    return final_states([change for packets in batches for change in monitor.feed(packets)] + monitor.finish())
 
 
-def commonest(addresses):
-    found, counts = np.unique(addresses, axis=0, return_counts=True)
-    return found[counts.argmax()]
+def alarms(incidents):
+    return [incident for incident in incidents if incident.severity == "alarm"]
 
 
-def mixed(rng, attack, devices):
-    """At a random moment, amid three devices, with the target itself browsing and transferring."""
-    target = int(commonest(attack.destination)[1] ^ MAPPED)
+def ordinary_figures(bundle, paths):
+    found = {}
+    for path in paths:
+        try:
+            found[path.name] = watch(bundle, *Capture(path))
+        except DataError:  # a link type that is not read
+            continue
+    return {
+        "captures": len(found),
+        "unreadable": len(paths) - len(found),
+        "with_an_alarm": sum(bool(alarms(incidents)) for incidents in found.values()),
+        "incidents": {
+            name: [f"{one.severity}: {summary(one)}" for one in some] for name, some in found.items() if some
+        },
+    }
+
+
+def mixed(rng, attack, onset_s, others):
+    """At a random moment, amid six ordinary captures, with the busiest receiver also browsing and transferring."""
+    target = int(turns.commonest(attack.destination)[1] ^ MAPPED)
     start = 1.7e9 + rng.uniform(0, 60)
-    around = [devices[index] for index in rng.choice(len(devices), 3)]
+    around = [others[index] for index in rng.choice(len(others), 6)]
     parts = [delayed(part, start - np.median(part.time)) for part in around]
     parts += [delayed(activity(rng, target), start - 1) for activity in (ordinary.browsing, ordinary.transfer)]
-    attack = delayed(attack, start - attack.time[attack.ether_type != ARP][0])
-    return mix([attack, *parts]), start
+    packets = mix([delayed(attack, start - onset_s), *parts])
+    return packets[np.abs(packets.time - start) < 1000], start
 
 
-def attack_figures(bundle, attack, devices):
-    """Delays count from the capture's first IP packet."""
-    alone, rng = watch(bundle, attack), np.random.default_rng(0)
-    trials = [
-        (watch(bundle, packets), start) for packets, start in (mixed(rng, attack, devices) for _ in range(N_MIXES))
-    ]
+def attack_figures(bundle, path, others):
+    attack = read(path)
+    first_ip_s = attack.time[(attack.ether_type != ARP).argmax()]
+    onset_s = attack.time[0] + ONSETS_S[path.name] if path.name in ONSETS_S else first_ip_s
+    alone = alarms(watch(bundle, attack))
+    rng = np.random.default_rng(0)
+    mixes = (mixed(rng, attack, onset_s, others) for _ in range(N_MIXES))
+    trials = [(alarms(watch(bundle, packets)), start) for packets, start in mixes]
     delays = [found[0].opened / 1000 - start for found, start in trials if found]
     return {
         "summaries": [summary(incident) for incident in alone],
-        "delay_s": round(alone[0].opened / 1000 - attack.time[attack.ether_type != ARP][0], 1) if alone else None,
+        "delay_s": round(alone[0].opened / 1000 - onset_s, 1) if alone else None,
         "mixes": N_MIXES,
-        "mixes_with_one_incident": sum(len(found) == 1 for found, _ in trials),
+        "mixes_with_one_alarm": sum(len(found) == 1 for found, _ in trials),
         "longest_mixed_delay_s": round(max(delays), 1) if delays else None,
     }
 
 
-def generated_false_alarms(bundle):
+def turn_figures(bundle, path):
+    """Each turn begins at a random moment after the third day. It is caught by a `device` incident that opens then."""
+    week = read(path)
+    figures = {}
+    for kind, turn in enumerate(turns.TURNS):
+        delays = []
+        for trial in range(N_TURNS):
+            rng = np.random.default_rng([kind, trial, len(week)])
+            start = rng.uniform(week.time[0] + 3 * DAY_S, week.time[-1] - turns.HOUR_S)
+            monitor = Monitor(Watcher(bundle))
+            changes = monitor.feed(turns.turned(rng, week, turn, start))
+            changes += monitor.feed(no_packets(), start + turns.HOUR_S)
+            opened = [one.opened / 1000 - start for one in changes if one.subject == "habits"]
+            delays += [delay for delay in opened if 0 <= delay <= turns.HOUR_S][:1]
+        median_min = round(np.median(delays) / 60) if delays else None
+        figures[turn.__name__] = {"added": N_TURNS, "caught": len(delays), "median_delay_min": median_min}
+    return figures
+
+
+def generated_figures(bundle):
     rng = np.random.default_rng(2**40)
-    return {
+    false_alarms = {
         activity.__name__: sum(
             bool(watch(bundle, delayed(activity(rng, LAN + 2), 1.7e9 + rng.uniform(0, 60)))) for _ in range(N_TRIALS)
         )
         for activity in ordinary.ACTIVITIES
     }
+    with tempfile.TemporaryDirectory() as folder:
+
+        def delays(scene):
+            found = watch(bundle, read(lan.write(Path(folder, "scene.pcap"), scene())))
+            return [round(incident.opened / 1000 - lan.START_S, 1) for incident in found]
+
+        scenes = {name: delays(scene) for name, scene in (lan_scenes.ATTACKS | lan_scenes.ORDINARY).items()}
+    return {f"false_alarms_in_{N_TRIALS}": false_alarms, "incidents_after_s": scenes}
 
 
 def speed(bundle, paths):
-    """The best of three rounds, in processor time. Loading the model is not counted."""
+    """The best of five rounds, in processor time, on unpacked files. Loading the models is not counted."""
+    starter_model()
     ours = theirs = np.inf
-    for _ in range(3):
+    for _ in range(5):
         watchers = [Watcher(bundle) for _ in paths]
         began = time.process_time()
         for path, watcher in zip(paths, watchers, strict=True):
+            monitor = Monitor(watcher)
             for packets in Capture(path):
-                watcher.feed(packets)
-            watcher.finish()
-        middle, n_packets = time.process_time(), 0
+                monitor.feed(packets)
+            monitor.finish()
+        middle = time.process_time()
+        n_packets = 0
         for path in paths:
             with path.open("rb") as file:
-                for _, frame in dpkt.pcap.Reader(file):
+                for _, frame in dpkt.pcap.UniversalReader(file):
                     dpkt.ethernet.Ethernet(frame)
                     n_packets += 1
-        ours, theirs = min(ours, middle - began), min(theirs, time.process_time() - middle)
+        ours = min(ours, middle - began)
+        theirs = min(theirs, time.process_time() - middle)
     return {"packets": n_packets, "packets_per_s": round(n_packets / ours), "times_dpkt": round(theirs / ours, 1)}
+
+
+def speed_figures(bundle, folder):
+    figures = {path.name: speed(bundle, [path]) for path in sorted((folder / "attack").iterdir())}
+    figures["lan-attacks"] = speed(bundle, sorted((folder / "lan-attacks").iterdir()))
+    figures["benign"] = speed(bundle, sorted((folder / "benign").glob("*.pcap")))
+    with tempfile.TemporaryDirectory() as scratch:
+        for packed in sorted((folder / "device-weeks").glob("*.xz")):
+            path = Path(scratch, packed.stem)
+            path.write_bytes(lzma.decompress(packed.read_bytes()))
+            figures[path.name] = speed(bundle, [path])
+        scenes = [make_scene(np.random.default_rng([2**40, n]), n % 2 == 0).packets for n in range(60)]
+        path = Path(scratch, "long.pcap")
+        write_capture(path, mix([replace(one, time=one.time + 60 * n) for n, one in enumerate(scenes)]))
+        figures["a generated hour"] = speed(bundle, [path])
+    return figures
 
 
 def main():
@@ -106,26 +206,38 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", type=Path, default=starter_path("traffic"))
     parser.add_argument("--json", type=Path)
+    parser.add_argument("--only", nargs="+", choices=["ordinary", "attacks", "turns", "generated", "speed"])
+    parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()
+    folder = arguments.folder
     bundle = load_bundle(arguments.model)
-    benign, attacks = (sorted((arguments.folder / name).iterdir()) for name in ("benign", "attack"))
-    devices = [read(path) for path in benign]
-    alarms = {path.name: watch(bundle, packets) for path, packets in zip(benign, devices, strict=True)}
-    results = {
-        "bundle": bundle.id,
-        "benign_captures": len(benign),
-        "false_alarms": {name: [summary(one) for one in found] for name, found in alarms.items() if found},
-        "attacks": {path.name: attack_figures(bundle, read(path), devices) for path in attacks},
-        f"false_alarms_in_{N_TRIALS}_generated": generated_false_alarms(bundle),
-        "speed": {path.name: speed(bundle, [path]) for path in attacks},
+    halves = split(folder)
+    names = ["tuned on"] if arguments.tuning else ["tuned on", "held out"]
+
+    def attacks():
+        paths = [path for kind in ("benign", "applications") for path in halves[kind][len(names) - 1]]
+        others = [packets for packets in map(read, paths) if len(packets)]
+        captures = [path for kind in ("attack", "lan-attacks") for path in sorted((folder / kind).iterdir())]
+        return {path.name: attack_figures(bundle, path, others) for path in captures}
+
+    parts = {
+        "ordinary": lambda: {
+            f"{kind}, {name}": ordinary_figures(bundle, paths)
+            for kind, both in halves.items()
+            for name, paths in zip(names, both, strict=False)
+        },
+        "attacks": attacks,
+        "turns": lambda: {
+            f"{path.name}, {name}": turn_figures(bundle, path)
+            for name, paths in zip(names, halves["device-weeks"], strict=False)
+            for path in paths
+        },
+        "generated": lambda: generated_figures(bundle),
+        "speed": lambda: speed_figures(bundle, folder),
     }
-    results["speed"]["benign captures"] = speed(bundle, [path for path in benign if path.suffix == ".pcap"])
-    with tempfile.TemporaryDirectory() as folder:
-        scenes = [make_scene(np.random.default_rng([2**40, n]), n % 2 == 0).packets for n in range(60)]
-        path = Path(folder, "long.pcap")
-        write_capture(path, mix([replace(one, time=one.time + 60 * n) for n, one in enumerate(scenes)]))
-        results["speed"]["a generated hour"] = speed(bundle, [path])
-    print(text := json.dumps(results, indent=2))
+    results = {"bundle": bundle.id, "sensors_bundle": starter_model().id}
+    results |= {name: part() for name, part in parts.items() if name in (arguments.only or parts)}
+    print(text := json.dumps(results, indent=2, ensure_ascii=False))
     if arguments.json:
         arguments.json.write_text(text + "\n")
 

@@ -1,10 +1,17 @@
 """From packets to the store, with packets from files in place of an interface."""
 
+from harness import lan
+from harness.lan_scenes import ATTACKS
 from tests.support.traffic import scan, write
+from vedette_gateway.commands.types import LabelDevice
 from vedette_gateway.daemon.live_traffic import LiveTraffic
+from vedette_gateway.outputs.notifications.compose import News
 from vedette_gateway.pipeline.marks import mark_normal
+from vedette_gateway.store import devices, incidents
 from vedette_gateway.store.traffic import ordinary_rows
 from vedette_gateway.traffic.captures import Capture
+from vedette_gateway.wording.network import host_name
+from vedette_gateway.wording.summaries import summary
 from vedette_models.traffic import hosts
 from vedette_models.traffic.packets import no_packets
 
@@ -28,3 +35,42 @@ def test_a_scan_is_stored_and_once_marked_normal_becomes_training_data(bench, tm
     mark_normal(bench.pipeline, incident, True)
     assert len(hear(1000)) == 1
     assert len(ordinary_rows(bench.database, hosts.NAME)) > 0
+
+
+def hear_frames(bench, traffic, path, timed, start_s=0):
+    for packets in Capture(lan.write(path, lan.later(start_s, timed))):
+        traffic.take(packets, packets.time[-1])
+    bench.clock.advance(60)
+    traffic.take(no_packets(), packets.time[-1] + 300)
+    bench.context.inbox.run_calls()
+    bench.send()
+    return bench.incidents()
+
+
+def test_labels_name_the_parties_and_outlast_a_restart(bench, tmp_path):
+    path = tmp_path / "lan.pcap"
+    hear_frames(bench, LiveTraffic(bench.context, "eth0"), path, lan.at_work(0, 60))
+    assert bench.execute(LabelDevice(lan.ROUTER.hardware, " Cellar router ")).outcome == "done"
+    assert bench.execute(LabelDevice(lan.LOCK.hardware, "Lock")).outcome == "not found"
+    [before, _] = devices.all_devices(bench.database)
+
+    bench.restart()
+    traffic = LiveTraffic(bench.context, "eth0")
+    [incident] = hear_frames(bench, traffic, path, ATTACKS["ARP: replies to one victim"](), 1000)
+    assert f"that it is Cellar router ({lan.ROUTER.address}, {lan.ROUTER.hardware})" in summary(incident)
+    assert host_name(incident) == "Cellar router"
+    router, *others = devices.all_devices(bench.database)
+    assert (router.label, router.first_seen, len(others)) == ("Cellar router", before.first_seen, 2)
+
+    mark_normal(bench.pipeline, incident, True)
+    assert len(hear_frames(bench, traffic, path, ATTACKS["ARP: replies to one victim"](), 2000)) == 1
+    other_impostor = lan.at_work(-60, 60) + lan.every(2, 0, 9, lan.reply(lan.LOCK.at(lan.ROUTER.address), lan.LAPTOP))
+    assert len(hear_frames(bench, traffic, path, other_impostor, 3000)) == 2
+
+
+def test_a_new_device_waits_for_the_digest(bench, tmp_path):
+    timed = [*lan.every(40_000, 0, 500_000, lan.ask(lan.ROUTER, lan.LAPTOP)), (400_000, lan.ask(lan.LOCK, lan.ROUTER))]
+    [notice] = hear_frames(bench, LiveTraffic(bench.context, "eth0"), tmp_path / "lan.pcap", timed)
+    [held] = incidents.held(bench.database, "notice")
+    line = News(1, held.incident, whats=["digest"]).line(bench.settings)
+    assert line == f"Espressif device: {summary(notice)}"

@@ -25,7 +25,7 @@ def check_enough(task: Task) -> None:
 def train_challenger(task: Task) -> Bundle:
     from vedette_cloud.training.intrusion import N_SCENES_TO_ADAPT, train_host_model
 
-    earlier, _ = _split_in_time(task.history.traffic_rows)
+    earlier, _ = split_in_time(task.history.traffic_rows)
     n_scenes = max(8, int(N_SCENES_TO_ADAPT * task.effort))
     return train_host_model(task.captures, site_rows=earlier, start=task.current, seed=task.seed, n_scenes=n_scenes)
 
@@ -33,7 +33,7 @@ def train_challenger(task: Task) -> Bundle:
 def compare(task: Task, challenger: Bundle) -> Verdict:
     from vedette_cloud.training.intrusion import judge_host_model
 
-    _, latest = _split_in_time(task.history.traffic_rows)
+    _, latest = split_in_time(task.history.traffic_rows)
     n_rows = 0 if latest is None else len(latest)
 
     def score(bundle: Bundle) -> Score:
@@ -69,7 +69,7 @@ def retrain_on_tables(folders: list[Path], current: Bundle | None, seed: int, ef
     return challenger, Verdict(score(current), score(challenger), basis, current.id)
 
 
-def _split_in_time(rows: Floats | None) -> tuple[Floats | None, Floats | None]:
+def split_in_time(rows: Floats | None) -> tuple[Floats | None, Floats | None]:
     """The earlier rows, for training, and the latest ones, for judging."""
     if rows is None:
         return None, None

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vedette_cloud.simulation.draws import LAN
 from vedette_models.traffic.columns import Column
 from vedette_models.traffic.packets import (
     ARP,
@@ -21,6 +22,7 @@ from vedette_models.traffic.packets import (
 
 PerPacket = int | Column  # one value for all packets, or one each
 
+FIRST_HARDWARE_ADDRESS = 0x0200_0000_0000
 MIN_FRAME_BYTES = 60
 MAX_FRAME_BYTES = 1514
 ARP_PROTOCOL = 0  # ARP has no IP protocol number
@@ -64,7 +66,17 @@ def build(
         header=each(header, np.uint8),
         payload=each(size, np.int64),
         fragment=each(0, bool),
+        hardware_source=hardware_of(each(source, np.uint64)),
+        hardware_destination=hardware_of(each(target, np.uint64)),
+        vlan=each(0, np.uint16),
+        message=np.empty(len(time), object),
     )
+
+
+def hardware_of(addresses: Column) -> Column:
+    """Each host of the LAN has a hardware address of its own, and all others are behind its router."""
+    is_on_lan = addresses.astype(np.uint32) >> 16 == LAN >> 16
+    return np.where(is_on_lan, addresses, LAN + 1).astype(np.uint16) + np.uint64(FIRST_HARDWARE_ADDRESS)
 
 
 def answer(asked: Packets, delay_s: float, flags: int = 0, size: PerPacket = 0, protocol: int | None = None) -> Packets:

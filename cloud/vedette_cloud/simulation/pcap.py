@@ -15,6 +15,8 @@ _RECORD = layout(
     microseconds=(4, "<u4"),
     kept=(8, "<u4"),
     sent=(12, "<u4"),
+    hardware_destination=(16, "(6,)u1"),
+    hardware_source=(22, "(6,)u1"),
     ether_type=(28, ">u2"),
     version=(30, "u1"),
     length=(32, ">u2"),
@@ -31,7 +33,13 @@ _RECORD = layout(
     urgent=(68, ">u2"),
 )
 _ARP_RECORD = layout(
-    kinds=(30, ">u4"), sizes=(34, ">u2"), operation=(36, ">u2"), sender=(44, ">u4"), target=(54, ">u4"), end=(69, "u1")
+    kinds=(30, ">u4"),
+    sizes=(34, ">u2"),
+    operation=(36, ">u2"),
+    hardware=(38, "(6,)u1"),
+    sender=(44, ">u4"),
+    target=(54, ">u4"),
+    end=(69, "u1"),
 )
 _MORE_FRAGMENTS = 0x2000
 _SECOND_FRAGMENT = 185  # its offset, in units of eight bytes
@@ -48,6 +56,8 @@ def write_capture(path: Path, packets: Packets) -> None:
     records["seconds"], records["microseconds"] = np.divmod(time_us, 10**6)
     records["kept"] = _KEPT_BYTES
     records["sent"] = packets.length
+    for name in ("hardware_source", "hardware_destination"):
+        records[name] = getattr(packets, name).astype(">u8").view(np.uint8).reshape(-1, 8)[:, 2:]
     records["ether_type"] = packets.ether_type
 
     records["version"] = 0x45  # IPv4, with a header of five words
@@ -70,6 +80,7 @@ def write_capture(path: Path, packets: Packets) -> None:
     arp["kinds"][is_arp] = 0x00010800  # Ethernet and IPv4
     arp["sizes"][is_arp] = 0x0604  # of their addresses
     arp["operation"][is_arp] = packets.flags[is_arp]
+    arp["hardware"][is_arp] = records["hardware_source"][is_arp]
     arp["sender"][is_arp] = source[is_arp]
     arp["target"][is_arp] = destination[is_arp]
     path.write_bytes(_FILE_HEADER + records.view(np.uint8).tobytes())

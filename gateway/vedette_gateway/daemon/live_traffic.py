@@ -1,97 +1,155 @@
-"""Scores packets on the traffic thread, and hands what it finds to the main loop."""
+"""Watches packets on the traffic thread, and hands what it finds to the main loop."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
+from math import inf
 
-import numpy as np
 from msgspec.structs import replace
 
 from vedette_gateway.daemon.context import Context
+from vedette_gateway.daemon.traffic_samples import RowSample
+from vedette_gateway.records.evidence import Party, with_parties
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.runtime.schedule import Every
-from vedette_gateway.store import incidents
+from vedette_gateway.store import devices, incidents
+from vedette_gateway.store.database import opened
 from vedette_gateway.store.shadow import ScoreTotals
-from vedette_gateway.store.traffic import SAMPLE_MS, SAMPLE_ROWS, save_sample
+from vedette_gateway.store.traffic import SAMPLE_MS, SAMPLE_ROWS, ordinary_rows, save_sample
+from vedette_gateway.traffic.monitor import Monitor
 from vedette_gateway.traffic.watcher import Watcher
-from vedette_models.traffic import hosts
+from vedette_models.bundles.file import load_bundle, starter_path
+from vedette_models.traffic import cic, hosts
+from vedette_models.traffic.classifier import MIN_SITE_ROWS
 from vedette_models.traffic.packets import Packets
+
+# Between writes of the list of devices, which spare the SD card.
+NEWS_S = 10  # if it has a new device, name or address
+LAST_SEEN_S = 600
+HABITS_S = 6 * 3600
+THRESHOLD_S = 3600
+THRESHOLD_ROWS = 3000  # about a day's
 
 
 class LiveTraffic:
+    """Made on the main loop."""
+
     def __init__(self, context: Context, interface: str) -> None:
         self.models_changed = threading.Event()
         self._context = context
         self._interface = interface
-        self._active = context.model_store.active("traffic", Watcher)
+        clock = context.clock
+        database = context.pipeline.database
+        self._news = Every(NEWS_S, clock)
+        self._last_seen = Every(LAST_SEEN_S, clock)
+        self._habits = Every(HABITS_S, clock)
+        self._thresholds = Every(THRESHOLD_S, clock)
+        self._sampling = Every(SAMPLE_MS / 1000, clock)
+        for chore in (self._last_seen, self._habits, self._sampling):
+            chore.is_due()  # the first is due after a whole interval
+        self._samples = {
+            hosts.NAME: RowSample(SAMPLE_ROWS[hosts.NAME], len(hosts.COLUMNS)),
+            cic.NAME: RowSample(SAMPLE_ROWS[cic.NAME], len(cic.COLUMNS)),
+        }
+        self._frame_features = cic.CicFeatures()
+        watcher, self._benchmark = self._load_active()
+        self._monitor = Monitor(watcher, devices.all_devices(database), devices.load_habits(database))
         self._shadow = self._load_shadow()
-        self._rng = np.random.default_rng()
-        self._sample = np.zeros((0, len(hosts.COLUMNS)), np.float32)
-        self._sample_ranks = np.zeros(0)
-        self._samples = Every(SAMPLE_MS / 1000, context.clock)
-        self._samples.is_due()  # the first is due after a whole interval
 
     @property
     def n_skipped(self) -> int:
-        return self._active.n_skipped
+        return self._monitor.watcher.n_skipped
 
     def take(self, packets: Packets, now_s: float) -> None:
         if self.models_changed.is_set():
             self.models_changed.clear()
             self._reload_models()
-        self._hand_over(self._active.feed(packets, now_s))
+        if self._thresholds.is_due():
+            self._set_thresholds()
+        changes = self._monitor.feed(packets, now_s)
+        if self._benchmark:
+            changes += map(self._monitor.name_parties, self._benchmark.feed(packets, now_s))
+        if changes:
+            self._context.inbox.post(partial(self._raise, changes))
         now_ms = int(now_s * 1000)
         if self._shadow:
             self._shadow.feed(packets, now_s)
             self._record_shadow(self._shadow, now_ms)
-        self._add_to_sample()
-        if self._samples.is_due() and len(self._sample):
-            database = self._context.pipeline.database
-            self._context.inbox.post(partial(save_sample, database, now_ms, hosts.NAME, self._sample))
-            self._sample = self._sample[:0]
-            self._sample_ranks = self._sample_ranks[:0]
+        self._sample(packets, now_ms)
+        if self._last_seen.is_due() or (self._monitor.inventory.has_news and self._news.is_due()):
+            self._context.inbox.post(self.saving(with_habits=self._habits.is_due()))
+
+    def saving(self, with_habits: bool) -> Callable[[], None]:
+        """Work for the main loop: to store the devices as they are now."""
+        self._monitor.inventory.has_news = False
+        habits = self._monitor.encode_habits() if with_habits else {}
+        return partial(devices.save_devices, self._context.pipeline.database, self._monitor.devices(), habits)
+
+    def _load_active(self) -> tuple[Watcher, Watcher | None]:
+        """A benchmark's model raises only notices, so the starter runs beside it for the alarms."""
+        active = self._context.model_store.active("traffic", Watcher)
+        if active.feature_set == hosts.NAME:
+            return active, None
+        return Watcher(load_bundle(starter_path("traffic"))), active
 
     def _load_shadow(self) -> Watcher | None:
         model_store = self._context.model_store
         return model_store.load(model_store.index().slots["traffic"].shadow, partial(Watcher, shadow=True))
 
     def _reload_models(self) -> None:
-        active = self._context.model_store.active("traffic", Watcher)
-        if active.model_id != self._active.model_id:
-            self._hand_over([replace(change, ending="unwatched") for change in self._active.finish(close=True)])
-            self._active = active
-        shadow = self._load_shadow()
-        if not (shadow and self._shadow and shadow.model_id == self._shadow.model_id):
+        watcher, benchmark = self._load_active()
+        ended = []
+        if not _is_same(watcher, self._monitor.watcher):
+            ended += self._monitor.swap_watcher(watcher)
+        if not _is_same(benchmark, self._benchmark):
+            ended += map(self._monitor.name_parties, self._benchmark.finish(close=True)) if self._benchmark else []
+            self._benchmark = benchmark
+        unwatched = [replace(change, ending="unwatched") for change in ended]
+        self._context.inbox.post(partial(self._raise, unwatched))
+        if not _is_same(shadow := self._load_shadow(), self._shadow):
             self._shadow = shadow
+        self._thresholds.make_due()
+
+    def _set_thresholds(self) -> None:
+        """A benchmark's model raises nothing until the site's own rows can say what is high here."""
+        watchers = [
+            watcher for watcher in (self._benchmark, self._shadow) if watcher and watcher.feature_set == cic.NAME
+        ]
+        if not watchers:
+            return
+        with opened(self._context.state.database) as database:
+            rows = ordinary_rows(database, cic.NAME)
+        for watcher in watchers:
+            if rows is not None and len(rows) >= MIN_SITE_ROWS:
+                watcher.threshold = watcher.model.site_threshold(rows[-THRESHOLD_ROWS:], cic.COLUMNS)
+            elif not watcher.shadow:
+                watcher.threshold = inf
 
     def _record_shadow(self, shadow: Watcher, now_ms: int) -> None:
         scores = shadow.latest.scores
         if len(scores):
-            totals = ScoreTotals(len(scores), int((scores >= shadow.model.threshold).sum()), float(scores.max()))
+            totals = ScoreTotals(len(scores), int((scores >= shadow.threshold).sum()), float(scores.max()))
             add = partial(self._context.shadow_scores.add, shadow.model_id, self._interface, now_ms, totals)
             self._context.inbox.post(add)
 
-    def _add_to_sample(self) -> None:
-        """Half are the highest scores, which say most about the site, and half are drawn at random."""
-        rows, scores = self._active.latest
-        if self._active.feature_set != hosts.NAME or not len(rows):
+    def _sample(self, packets: Packets, now_ms: int) -> None:
+        rows, scores = self._monitor.watcher.latest
+        self._samples[hosts.NAME].add(rows.values, scores)
+        if len(packets):
+            self._samples[cic.NAME].add(self._frame_features.feed(packets).values)
+        if not self._sampling.is_due():
             return
-        goes_by_score = self._rng.random(len(rows)) < 0.5
-        new_ranks = np.where(goes_by_score, scores + 1, -self._rng.random(len(rows)))
-        ranks = np.concatenate([self._sample_ranks, new_ranks])
-        order = np.argsort(ranks)
-        if len(order) > SAMPLE_ROWS:
-            order = np.concatenate([order[: SAMPLE_ROWS // 2], order[-SAMPLE_ROWS // 2 :]])
-        self._sample = np.concatenate([self._sample, rows.values.astype(np.float32)])[order]
-        self._sample_ranks = ranks[order]
-
-    def _hand_over(self, changes: list[Incident]) -> None:
-        if changes:
-            self._context.inbox.post(partial(self._raise, changes))
+        for feature_set, sample in self._samples.items():
+            if len(drawn := sample.take()):
+                self._context.inbox.post(
+                    partial(save_sample, self._context.pipeline.database, now_ms, feature_set, drawn)
+                )
 
     def _raise(self, changes: list[Incident]) -> None:
         """On the main loop. What the owner has called normal is dropped."""
         pipeline = self._context.pipeline
         for change in changes:
+            change = replace(change, evidence=with_parties(change.evidence, self._with_label))
             if change.closed is None:
                 pipeline.attacks[change.key] = change
             else:
@@ -99,3 +157,10 @@ class LiveTraffic:
             is_stored = change.key in pipeline.changes.incidents or incidents.by_key(pipeline.database, change.key)
             if is_stored or change.pattern not in incidents.normal_patterns(pipeline.database, change.node):
                 pipeline.changes.add(change)
+
+    def _with_label(self, party: Party) -> Party:
+        return replace(party, name=devices.label_of(self._context.pipeline.database, party.hardware) or party.name)
+
+
+def _is_same(one: Watcher | None, other: Watcher | None) -> bool:
+    return bool(one and other and one.model_id == other.model_id)

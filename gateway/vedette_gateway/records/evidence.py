@@ -3,6 +3,7 @@
 These records are stored as JSON. A field may be added with a default; any other change needs a migration.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -101,6 +102,14 @@ class DeauthBurst(_Evidence, frozen=True, kw_only=True):
     roaming_per_min: int
 
 
+class Party(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A device as an incident names it. Any field may be unknown."""
+
+    address: str = ""
+    hardware: str = ""
+    name: str = ""  # at the time: the owner's label, or else what it announces, or else its maker
+
+
 class Attack(_Evidence, frozen=True, kw_only=True):
     name: str  # the model's class, such as "port scan"
     host: str
@@ -109,6 +118,72 @@ class Attack(_Evidence, frozen=True, kw_only=True):
     is_outgoing: bool
     counts: tuple[tuple[str, float], ...]  # the features that weighed most
     window_s: float | None
+    host_device: Party = Party()
+    peer_device: Party = Party()
+
+
+class AddressSpoofing(_Evidence, frozen=True, kw_only=True):
+    """By ARP, or by IPv6 neighbour discovery."""
+
+    owner: Party
+    impostor: Party
+    told: Party | None  # whom the false claim went to, unless it went to all
+
+
+ServerRole = Literal["DHCP server", "DHCPv6 server", "IPv6 router"]
+Difference = Literal["router", "name server", "network", "preference"]
+
+
+class SecondServer(_Evidence, frozen=True, kw_only=True):
+    role: ServerRole
+    first: Party
+    second: Party
+    differs_in: Difference
+    offered: str  # the second one's value of that
+
+
+class DhcpStarvation(_Evidence, frozen=True, kw_only=True):
+    server: Party
+    sender: Party  # the latest one, if each request has another
+    is_sender_forged: bool
+    n_clients: int
+    span_ms: int
+
+
+class PasswordGuessing(_Evidence, frozen=True, kw_only=True):
+    server: Party
+    client: Party
+    port: int
+    n_connections: int
+    n_refusals: int  # 0 unless the server paused before each
+    span_ms: int
+
+
+class LoginSweep(_Evidence, frozen=True, kw_only=True):
+    device: Party
+    port: int  # the latest
+    n_networks: int
+    span_ms: int
+
+
+class NewDevice(_Evidence, frozen=True, kw_only=True):
+    device: Party
+    maker: str | None
+    is_random: bool  # its hardware address is
+    is_last_told: bool  # others that come within a day get no notice
+
+
+class Surge(msgspec.Struct, frozen=True):
+    span: Literal["hour", "step", "steady"]  # an hour, five minutes, or each five minutes of most of an hour
+    value: float
+    highest_before: float
+
+
+class ChangedHabits(_Evidence, frozen=True, kw_only=True):
+    device: Party
+    new_services: tuple[str, ...]
+    connections: Surge | None
+    bytes_sent: Surge | None
 
 
 class LowDisk(_Evidence, frozen=True, kw_only=True):
@@ -128,6 +203,9 @@ class Verbatim(_Evidence, frozen=True, kw_only=True):
     text: str
 
 
+NetworkEvidence = (
+    AddressSpoofing | SecondServer | DhcpStarvation | PasswordGuessing | LoginSweep | NewDevice | ChangedHabits
+)
 Evidence = (
     LevelChange
     | Jitter
@@ -141,7 +219,14 @@ Evidence = (
     | LowBattery
     | DeauthBurst
     | Attack
+    | NetworkEvidence
     | LowDisk
     | StoreFilling
     | Verbatim
 )
+
+
+def with_parties(evidence: Evidence, change: Callable[[Party], Party]) -> Evidence:
+    fields = msgspec.structs.asdict(evidence)
+    parties = {name: change(value) for name, value in fields.items() if isinstance(value, Party)}
+    return msgspec.structs.replace(evidence, **parties)

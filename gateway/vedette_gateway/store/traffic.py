@@ -1,9 +1,10 @@
-"""Samples of the site's per-host traffic features. They hold counts only: no payload and no address."""
+"""Samples of the site's traffic features. They hold counts only: no payload and no address."""
 
 import io
 
 import numpy as np
 
+from vedette_gateway.records.evidence import SecondServer
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.store import incidents
 from vedette_gateway.store.database import Database, transaction
@@ -11,8 +12,8 @@ from vedette_gateway.times import MINUTE_MS
 from vedette_models.arrays import Floats
 
 SAMPLE_MS = 10 * MINUTE_MS  # that one sample covers
-SAMPLE_ROWS = 100
-KEPT_SAMPLES = 4500  # a month
+SAMPLE_ROWS = {"hosts-1": 100, "cic39": 20}  # by feature set
+KEPT_SAMPLES = 4500  # of each feature set: a month
 
 
 def save_sample(database: Database, end_ms: int, feature_set: str, rows: Floats) -> None:
@@ -20,13 +21,16 @@ def save_sample(database: Database, end_ms: int, feature_set: str, rows: Floats)
     np.save(content, rows)
     with transaction(database):
         query = "INSERT INTO traffic (time, feature_set, features) VALUES (?, ?, ?)"
-        number = database.execute(query, (end_ms, feature_set, content.getvalue())).lastrowid or 0
-        database.execute("DELETE FROM traffic WHERE id <= ?", (number - KEPT_SAMPLES,))
+        database.execute(query, (end_ms, feature_set, content.getvalue()))
+        oldest = "SELECT id FROM traffic WHERE feature_set = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+        database.execute(f"DELETE FROM traffic WHERE id IN ({oldest})", (feature_set, KEPT_SAMPLES))
 
 
 def ordinary_rows(database: Database, feature_set: str) -> Floats | None:
-    """Oldest first, without the times of intrusions that the owner has not called normal."""
-    attacks = incidents.attacks(database)
+    """Oldest first, without the times of alarms that the owner has not called normal."""
+    # A second server may stand for weeks, and adds hardly a packet.
+    alarms = (attack for attack in incidents.attacks(database) if attack.severity == "alarm")
+    attacks = [alarm for alarm in alarms if not isinstance(alarm.evidence, SecondServer)]
     samples = database.execute("SELECT time, features FROM traffic WHERE feature_set = ? ORDER BY id", (feature_set,))
     parts = [
         np.load(io.BytesIO(content))

@@ -1,1 +1,1 @@
-"""Packets from an interface or a capture file, and the intrusions in them."""
+"""Packets from an interface or a capture file, the devices that send them, and the intrusions in them."""

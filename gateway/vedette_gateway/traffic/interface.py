@@ -21,12 +21,12 @@ from typing import Self
 import numpy as np
 
 from vedette_gateway.times import Clock
-from vedette_gateway.traffic.links import decode_tagged
+from vedette_gateway.traffic.kernel_filter import INSTRUCTION, filter_program
+from vedette_gateway.traffic.links import HARDWARE_ADDRESS_BYTES, VLAN_NUMBER, decode_tagged
 from vedette_models.errors import VedetteError
 from vedette_models.traffic.columns import Column
-from vedette_models.traffic.packets import IPV4, MAPPED, Buffer, Packets, layout, no_packets
+from vedette_models.traffic.packets import IPV4, MAPPED, Buffer, LinkFields, Packets, layout, no_packets
 
-KEPT_BYTES = 128  # of each packet, enough for its headers
 BLOCK_BYTES = 2**19
 N_BLOCKS = 32  # about 75,000 packets in all
 BLOCK_TIMEOUT_MS = 500  # a block that is not full is handed over after this
@@ -44,8 +44,8 @@ _PACKET_OUTGOING = 4
 _TPACKET_V3 = 2
 _TP_STATUS_USER = 1
 _SO_ATTACH_FILTER = 26
-_BPF_RET = 6
 _ETH_P_ALL = 3
+_ARPHRD_ETHER = 1
 _ARPHRD_LOOPBACK = 772
 _FRAME_BYTES = 2048
 _BLOCK_HEADER = struct.Struct("8xIIII")  # status, packets, offset of the first, length
@@ -57,7 +57,9 @@ _FRAME = layout(
     nanoseconds=(8, "u4"),
     kept=(12, "u4"),
     sent=(16, "u4"),
+    link=(24, "u2"),
     network=(26, "u2"),
+    vlan_tag=(32, "u4"),  # which the kernel has taken out of the frame
     ether_type=(50, ">u2"),
     hardware=(56, "u2"),
     direction=(58, "u1"),
@@ -173,10 +175,18 @@ class InterfaceReader:
         # Loopback shows each packet twice.
         is_copy = (frames["hardware"] == _ARPHRD_LOOPBACK) & (frames["direction"] == _PACKET_OUTGOING)
         frames = frames[~is_copy]
+        link_starts = frame_starts[~is_copy] + frames["link"]
         starts = frame_starts[~is_copy] + frames["network"]
         times = frames["seconds"] + frames["nanoseconds"] * 1e-9
-        sizes = frames["sent"].astype(np.int64)
-        packets = decode_tagged(buffer, times, frames["ether_type"], starts, starts + frames["kept"], sizes)
+        is_ethernet = frames["hardware"] == _ARPHRD_ETHER
+        link = LinkFields(
+            ether_type=frames["ether_type"],
+            hardware_source=buffer.hardware_addresses(link_starts + HARDWARE_ADDRESS_BYTES) * is_ethernet,
+            hardware_destination=buffer.hardware_addresses(link_starts) * is_ethernet,
+            vlan=(frames["vlan_tag"] & VLAN_NUMBER).astype(np.uint16),
+        )
+        sizes = frames["sent"] - (starts - link_starts)
+        packets = decode_tagged(buffer, times, link, starts, link_starts + frames["kept"], sizes)
         if len(frames):
             self.n_seen += len(frames)
             self.problem = None
@@ -203,8 +213,9 @@ class InterfaceReader:
 
 
 def _request_ring(packet_socket: socket.socket) -> None:
-    keep_start = ctypes.create_string_buffer(struct.pack("HBBI", _BPF_RET, 0, 0, KEPT_BYTES))
-    program = struct.pack("HP", 1, ctypes.addressof(keep_start))
+    code = filter_program()
+    instructions = ctypes.create_string_buffer(code)
+    program = struct.pack("HP", len(code) // INSTRUCTION.size, ctypes.addressof(instructions))
     packet_socket.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
     packet_socket.setsockopt(_SOL_PACKET, _PACKET_VERSION, _TPACKET_V3)
     n_frames = BLOCK_BYTES // _FRAME_BYTES * N_BLOCKS
@@ -219,7 +230,7 @@ def _open_socket(name: str) -> socket.socket:
     if name not in names:
         raise VedetteError(f"there is no network interface {name!r}; this machine has {', '.join(names)}")
     try:
-        return socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)  # hears nothing until it is bound
+        return socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)  # hears nothing until it is bound
     except PermissionError as error:
         raise VedetteError(
             f"watching {name} needs CAP_NET_RAW; give the service AmbientCapabilities=CAP_NET_RAW"

@@ -6,27 +6,33 @@ import numpy as np
 
 from vedette_models.errors import DataError
 from vedette_models.traffic.columns import Column
-from vedette_models.traffic.packets import IPV4, IPV6, Buffer, Packets, decode
+from vedette_models.traffic.packets import IPV4, IPV6, Buffer, LinkFields, Packets, decode, no_packets
+
+ABSENT = -1
 
 
 class Link(NamedTuple):
     header_bytes: int
-    ether_type_offset: int
+    ether_type_offset: int = ABSENT  # the IP version then tells
+    source_offset: int = ABSENT  # of the hardware address
+    destination_offset: int = ABSENT
+    address_length_offset: int = ABSENT  # where the address need not be Ethernet's
 
 
-NO_ETHER_TYPE = -1  # the IP version tells instead
+HARDWARE_ADDRESS_BYTES = 6
 LINKS = {
-    1: Link(14, 12),  # Ethernet
-    113: Link(16, 14),  # Linux cooked
-    276: Link(20, 0),  # Linux cooked, second version
-    **dict.fromkeys((12, 14, 101, 228, 229), Link(0, NO_ETHER_TYPE)),  # bare IP
-    **dict.fromkeys((0, 108), Link(4, NO_ETHER_TYPE)),  # BSD loopback
+    1: Link(14, 12, 6, 0),  # Ethernet
+    113: Link(16, 14, 6, address_length_offset=5),  # Linux cooked
+    276: Link(20, 0, 12, address_length_offset=11),  # Linux cooked, second version
+    **dict.fromkeys((12, 14, 101, 228, 229), Link(0)),  # bare IP
+    **dict.fromkeys((0, 108), Link(4)),  # BSD loopback
 }
 WIFI_LINKS = (105, 119, 127, 163, 192)
 VLAN = 0x8100
 SERVICE_VLAN = 0x88A8
 OLD_SERVICE_VLAN = 0x9100
 VLAN_TAG_BYTES = 4
+VLAN_NUMBER = 0x0FFF  # in a tag
 PPPOE = 0x8864
 PPPOE_BYTES = 8
 MAX_TAGS = 3
@@ -42,26 +48,38 @@ def decode_frames(
     buffer: Buffer, link: int | Column, time: Column, start: Column, kept: Column, sent: Column
 ) -> Packets:
     """Frames begin at `start`; `kept` bytes of each were captured, of the `sent` on the wire."""
-    link_types, type_of_frame = np.unique(link, return_inverse=True)
-    links = [LINKS[link_type] for link_type in link_types.tolist()]
-    header_bytes = np.array([link.header_bytes for link in links], np.int64)[type_of_frame]
-    type_offset = np.array([link.ether_type_offset for link in links], np.int64)[type_of_frame]
-    network_start = start + header_bytes
-    ether_type = buffer.read(start + np.maximum(type_offset, 0), ">u2")
-    is_untyped = type_offset == NO_ETHER_TYPE
-    if np.any(is_untyped):
-        ether_type = np.where(is_untyped, _by_version(buffer, network_start), ether_type)
-    return decode_tagged(buffer, time, ether_type, network_start, start + kept, np.maximum(sent, kept) - header_bytes)
+    if not isinstance(link, int):  # pcapng may mix them
+        link_types = np.unique(link).tolist()
+        frames_by_type = [(link_type, link == link_type) for link_type in link_types]
+        parts = [
+            decode_frames(buffer, kind, time[own], start[own], kept[own], sent[own]) for kind, own in frames_by_type
+        ]
+        return Packets.join(parts or [no_packets()])
+    form = LINKS[link]
+    network_start = start + form.header_bytes
+    if form.ether_type_offset == ABSENT:
+        ether_type = _by_version(buffer, network_start)
+    else:
+        ether_type = buffer.read(start + form.ether_type_offset, ">u2")
+    source, destination = (
+        np.zeros(len(start), np.uint64) if offset == ABSENT else buffer.hardware_addresses(start + offset)
+        for offset in (form.source_offset, form.destination_offset)
+    )
+    if form.address_length_offset != ABSENT:
+        source *= buffer.read(start + form.address_length_offset, "u1") == HARDWARE_ADDRESS_BYTES
+    fields = LinkFields(ether_type, source, destination, np.zeros(len(start), np.uint16))
+    return decode_tagged(buffer, time, fields, network_start, start + kept, np.maximum(sent, kept) - form.header_bytes)
 
 
-def decode_tagged(
-    buffer: Buffer, time: Column, ether_type: Column, start: Column, end: Column, size: Column
-) -> Packets:
+def decode_tagged(buffer: Buffer, time: Column, link: LinkFields, start: Column, end: Column, size: Column) -> Packets:
     """As `decode`, after stepping over VLAN tags and PPPoE."""
+    ether_type = link.ether_type
+    vlan = link.vlan
     for _ in range(MAX_TAGS):
         is_tagged = (ether_type == VLAN) | (ether_type == SERVICE_VLAN) | (ether_type == OLD_SERVICE_VLAN)
         if not is_tagged.any():
             break
+        vlan = np.where(is_tagged, buffer.read(start, ">u2") & VLAN_NUMBER, vlan)
         ether_type = np.where(is_tagged, buffer.read(start + 2, ">u2"), ether_type)
         tag_bytes = np.where(is_tagged, VLAN_TAG_BYTES, 0)
         start = start + tag_bytes
@@ -72,7 +90,7 @@ def decode_tagged(
         start = start + pppoe_bytes
         size = size - pppoe_bytes
         ether_type = np.where(is_pppoe, _by_version(buffer, start), ether_type)
-    return decode(buffer, time, ether_type, start, end, size)
+    return decode(buffer, time, link._replace(ether_type=ether_type, vlan=vlan), start, end, size)
 
 
 def _by_version(buffer: Buffer, start: Column) -> Column:

@@ -1,17 +1,16 @@
-"""From packets to `intrusion` incidents. The same packets give the same incidents, however they are batched."""
+"""From packets to a model's `intrusion` incidents, which do not depend on how the packets are batched."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from vedette_gateway.records.evidence import Attack
-from vedette_gateway.records.incident import Incident, IncidentSource, final_states
+from vedette_gateway.records.evidence import Attack, Party
+from vedette_gateway.records.incident import Incident, IncidentSource, Severity
 from vedette_gateway.records.patterns import AttackPattern
-from vedette_gateway.traffic.captures import Capture
-from vedette_models.arrays import Floats
+from vedette_gateway.traffic.findings import MAX_OPEN, QUIET_S
+from vedette_models.arrays import Doubles, Floats
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import BundleError
 from vedette_models.traffic import cic, hosts
@@ -20,8 +19,6 @@ from vedette_models.traffic.columns import Column, run_starts
 from vedette_models.traffic.packets import Packets, address_text
 from vedette_models.traffic.rows import FeatureSet, Rows
 
-QUIET_S = 120  # without evidence, before an incident closes; longer than the longest window
-MAX_OPEN = 32  # beyond this, further hosts join the newest incident
 N_REASONS = 3
 # Name -> the code, and how many attack rows in a row it takes. Ten frames alone say too little.
 FEATURE_SETS: dict[str, tuple[Callable[[], FeatureSet], int]] = {
@@ -34,7 +31,7 @@ class Scored(NamedTuple):
     """The rows of the last call. They hold counts and addresses, and no payload."""
 
     rows: Rows
-    scores: Floats  # the probability of attack
+    scores: Doubles  # the probability of attack
 
 
 @dataclass
@@ -57,6 +54,9 @@ class Watcher:
             raise BundleError(
                 f"the bundle reads {self.feature_set} columns, and packets give only {' and '.join(FEATURE_SETS)}"
             )
+        self.threshold = self.model.threshold
+        # A model of a benchmark's columns has learned another network, and is not worth waking anyone for.
+        self.severity: Severity = "alarm" if self.feature_set == hosts.NAME else "notice"
         build, self._streak_needed = FEATURE_SETS[self.feature_set]
         self._features = build()
         self._positions = self.model.positions(self._features.columns)
@@ -68,7 +68,7 @@ class Watcher:
 
     @property
     def latest(self) -> Scored:
-        nothing = Scored(Rows.none(len(self._features.columns)), np.zeros(0, np.float32))
+        nothing = Scored(Rows.none(len(self._features.columns)), np.zeros(0))
         rows, scores = zip(nothing, *self._scored, strict=True)
         return Scored(Rows.join(rows), np.concatenate(scores))
 
@@ -115,7 +115,7 @@ class Watcher:
         self.n_rows += len(rows)
         probabilities[:, self.model.benign] = -1
         changes = []
-        flagged = self._persistent(scores >= self.model.threshold)
+        flagged = self._persistent(scores >= self.threshold)
         for index in flagged[np.lexsort((~rows.outgoing[flagged], rows.time[flagged]))].tolist():  # sweeps first
             host = address_text(rows.host[index])
             only_peer = address_text(rows.peer[index]) if rows.n_peers[index] == 1 else None
@@ -133,7 +133,11 @@ class Watcher:
             opened_s = min(self._now, decided) if ended else decided
             pattern = AttackPattern(attack.name.lower(), attack.peer, attack.is_outgoing)
             source = IncidentSource("host", host)
-            incident = Incident(source, "intrusion", round(opened_s * 1000), attack, tuple(reasons), pattern=pattern)
+            opened_ms = round(opened_s * 1000)
+            subject = "" if self.severity == "alarm" else self.feature_set
+            incident = Incident(
+                source, "intrusion", opened_ms, attack, tuple(reasons), subject, self.severity, pattern=pattern
+            )
             self._open[host] = _OpenAttack(incident, culprit, last_seen, decided)
             self.n_incidents += 1
             changes.append(incident)
@@ -174,39 +178,16 @@ class Watcher:
         return {names[columns[place]]: values[columns[place]] for place in order}
 
 
-def replay_captures(bundle: Bundle, paths: Sequence[Path]) -> tuple[list[Incident], list[str]]:
-    """The files in order of time, from a fresh state. Returns the incidents, and notes for the user."""
-    watcher = Watcher(bundle)
-    changes = []
-    notes = []
-    last = None
-    if len(paths) > 1:  # rotation leaves an empty file, and a shell puts dump10 before dump2
-        notes += [f"{path.name}: it is empty" for path in paths if not path.stat().st_size]
-        paths = sorted((path for path in paths if path.stat().st_size), key=_start_s)
-    for capture in map(Capture, paths):
-        for number, packets in enumerate(capture):
-            # A rotated file carries on from the one before, and any other is a recording of its own.
-            if number == 0 and last is not None and not -hosts.MAX_LAG_S <= packets.time[0] - last <= QUIET_S:
-                changes += watcher.finish(close=True)
-            changes += watcher.feed(packets)
-            last = packets.time[-1]
-        notes += capture.notes
-    changes += watcher.finish()
-    if watcher.n_skipped:
-        notes.append(f"{watcher.n_skipped:,} of {watcher.n_packets:,} packets came too fast, and were skipped")
-    return final_states(changes), notes
-
-
-def _start_s(path: Path) -> float:
-    return next((float(packets.time[0]) for packets in Capture(path)), 0)
-
-
 def _attack(name: str, row: Rows, reasons: dict[str, float]) -> Attack:
     is_host_row = row.values.shape[1] == len(hosts.COLUMNS)
+    host = address_text(row.host[0])
+    peer = address_text(row.peer[0])
     return Attack(
         name=name,
-        host=address_text(row.host[0]),
-        peer=address_text(row.peer[0]),
+        host=host,
+        peer=peer,
+        host_device=Party(host),
+        peer_device=Party(peer),
         n_other_peers=int(row.n_peers[0]) - 1,
         is_outgoing=bool(row.outgoing[0]),
         counts=tuple(reasons.items()),

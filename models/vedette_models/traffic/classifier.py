@@ -9,8 +9,11 @@ from vedette_models.arrays import Doubles, Floats
 from vedette_models.bundles.file import Bundle
 from vedette_models.bundles.runtime import Network
 from vedette_models.errors import BundleError
+from vedette_models.traffic.columns import Column
 
 BENIGN = "Benign"
+SITE_FLAGGED_SHARE = 0.001
+MIN_SITE_ROWS = 1000  # for a threshold
 LARGEST = 1e30  # leaves room in 32 bits
 
 
@@ -51,19 +54,24 @@ class Classifier:
             raise BundleError(f"the bundle needs columns that this data lacks: {', '.join(missing[:5])}")
         return [available.index(name) for name in self.columns]
 
-    def probabilities(self, values: Floats) -> Floats:
-        """(n_rows, n_columns) -> (n_rows, n_classes)."""
+    def probabilities(self, values: Floats) -> Column:
+        """(n_rows, n_columns) -> (n_rows, n_classes). In 64 bits, since a site's threshold may lie very close to 1."""
         if not len(values):
-            return np.zeros((0, len(self.classes)), np.float32)
-        logits = self._network(finite(values))[0]
+            return np.zeros((0, len(self.classes)))
+        logits = self._network(finite(values))[0].astype(np.float64)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        result: Floats = odds / odds.sum(axis=1, keepdims=True)
+        result: Doubles = odds / odds.sum(axis=1, keepdims=True)
         return result
 
-    def attack_scores(self, values: Floats, columns: Sequence[str]) -> Floats:
+    def attack_scores(self, values: Floats, columns: Sequence[str]) -> Doubles:
         """Each row's probability of attack. `columns` names those of `values`, which may be more than it reads."""
-        scores: Floats = 1 - self.probabilities(values[:, self.positions(columns)])[:, self.benign]
+        scores: Doubles = 1 - self.probabilities(values[:, self.positions(columns)])[:, self.benign]
         return scores
+
+    def site_threshold(self, ordinary: Floats, columns: Sequence[str]) -> float:
+        """The bundle's own, or higher: just above all but a few of the site's ordinary rows. It may exceed 1."""
+        highest = np.quantile(self.attack_scores(ordinary, columns), 1 - SITE_FLAGGED_SHARE, method="higher")
+        return max(self.threshold, float(np.nextafter(highest, np.inf)))
 
     def contributions(self, row: Floats, kind: int, columns: list[int]) -> Floats:
         """How far each of `columns` moves `row` from benign towards class `kind`.

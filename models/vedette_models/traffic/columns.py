@@ -21,9 +21,9 @@ class Columns:
 
     def __getitem__(self, rows: slice | Column) -> Self:
         if isinstance(rows, slice):
-            return type(self)(*(column[rows] for column in vars(self).values()))
-        index = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return type(self)(*(column.take(index, axis=0) for column in vars(self).values()))
+            return type(self)(*[column[rows] for column in vars(self).values()])
+        index = rows.nonzero()[0] if rows.dtype == bool else rows
+        return type(self)(*[column.take(index, 0) for column in vars(self).values()])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -38,3 +38,19 @@ def run_starts(values: Column) -> Column:
     starts = np.ones(len(values), bool)
     starts[1:] = values[1:] != values[:-1]
     return starts
+
+
+def first_of_each(keys: Column) -> Column:
+    """The first row with each key, in order of key. `np.unique` takes a stable sort for this, which is far slower."""
+    by_key = keys.argsort()
+    firsts: Column = np.minimum.reduceat(by_key, run_starts(keys[by_key]).nonzero()[0])
+    return firsts
+
+
+def group_by(keys: Column) -> tuple[Column, Column]:
+    """As `first_of_each`, and each row's group: the place of its key among those."""
+    by_key = keys.argsort()
+    starts = run_starts(keys[by_key])
+    group = np.empty_like(by_key)
+    group[by_key] = starts.cumsum() - 1
+    return np.minimum.reduceat(by_key, starts.nonzero()[0]), group

@@ -33,7 +33,7 @@ NO_OPPOSITE = -1
 
 # By ICMP type: echo, timestamp, information, address mask, and IPv6's echo.
 _IS_ICMP_REQUEST = np.isin(np.arange(256), (8, 13, 15, 17, 128))
-_HASH_FACTORS = np.array([0xD1342543DE82EF95, 0xAF251AF3B0F025B5, 0xC2B2AE3D27D4EB4F, 0xF1357AEA2E62A9C5], np.uint64)
+_HASH_FACTORS = tuple(map(np.uint64, (0xD1342543DE82EF95, 0xAF251AF3B0F025B5, 0xC2B2AE3D27D4EB4F, 0xF1357AEA2E62A9C5)))
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ def merge(flows: Flows, windows: Column) -> tuple[Flows, Column, Column]:
     """
     keys = _keys(windows, flows.protocol, flows.source, flows.source_port, flows.destination, flows.destination_port)
     # A group is the flows with one key. Groups are found in order of key, and returned in order of arrival.
-    by_key = np.argsort(keys)
-    group_starts = np.flatnonzero(run_starts(keys[by_key]))
+    by_key = keys.argsort()
+    group_starts = run_starts(keys[by_key]).nonzero()[0]
     group_firsts = np.minimum.reduceat(by_key, group_starts)
-    by_arrival = np.argsort(group_firsts)
+    by_arrival = group_firsts.argsort()
 
     def reduce(operation: np.ufunc, column: Column) -> Column:
         return operation.reduceat(column[by_key], group_starts)[by_arrival]
@@ -123,7 +123,7 @@ def merge(flows: Flows, windows: Column) -> tuple[Flows, Column, Column]:
     row_of_group = np.empty_like(by_arrival)
     row_of_group[by_arrival] = np.arange(len(by_arrival))
     wanted = _keys(windows, first.protocol, first.destination, first.destination_port, first.source, first.source_port)
-    nearest_group = np.minimum(np.searchsorted(group_keys, wanted), len(group_keys) - 1)
+    nearest_group = np.minimum(group_keys.searchsorted(wanted), len(group_keys) - 1)
     # A packet from a port to itself is no answer to itself.
     has_opposite = (group_keys[nearest_group] == wanted) & (wanted != keys[first_rows])
     return merged, windows, np.where(has_opposite, row_of_group[nearest_group], NO_OPPOSITE)
@@ -131,8 +131,8 @@ def merge(flows: Flows, windows: Column) -> tuple[Flows, Column, Column]:
 
 def hash_columns(*columns: Column) -> Column:
     """One 64-bit key a row, for up to four columns of whole numbers."""
-    keys: Column = np.zeros(len(columns[0]), np.uint64)
-    for column, factor in zip(columns, _HASH_FACTORS, strict=False):
+    keys: Column = columns[0].astype(np.uint64, copy=False) * _HASH_FACTORS[0]
+    for column, factor in zip(columns[1:], _HASH_FACTORS[1:], strict=False):
         keys += column.astype(np.uint64, copy=False) * factor
     return keys
 

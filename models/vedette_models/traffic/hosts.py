@@ -6,7 +6,7 @@ so a download beside an attack does not dilute it. Each host has a row as target
 
 import numpy as np
 
-from vedette_models.traffic.columns import Column, run_starts
+from vedette_models.traffic.columns import Column, first_of_each, group_by, run_starts
 from vedette_models.traffic.exchanges import Exchanges, pair_flows, port_table
 from vedette_models.traffic.flows import (
     BARE_ACK,
@@ -21,6 +21,7 @@ from vedette_models.traffic.flows import (
     single_flows,
 )
 from vedette_models.traffic.packets import HIGH, LOW, TCP, Packets, address_keys, is_icmp_protocol
+from vedette_models.traffic.per_row import PerRow
 from vedette_models.traffic.rows import Rows
 from vedette_models.traffic.windows import NO_FLOWS, WindowBuffer
 
@@ -77,6 +78,7 @@ MEANINGS = {
     "answer_share": "",
 }
 COLUMNS = tuple(MEANINGS)
+_NO_ROWS = Rows.none(len(COLUMNS))
 
 _IS_EVERYDAY_PORT = port_table(53, 80, 123, 443, 853)
 # Services that answer a forged request with more than they were sent.
@@ -100,29 +102,45 @@ class HostFeatures:
         if len(packets):
             now = float(packets.time[-1])
         if now is None:
-            return Rows.none(len(COLUMNS))
+            return _NO_ROWS
         return self._advance(single_flows(packets), now)
 
     def finish(self) -> Rows:
         return self._advance(NO_FLOWS, now=-float(LONG_S))  # a time that lies in no window
 
     def _advance(self, flows: Flows, now: float) -> Rows:
-        parts = [Rows.none(len(COLUMNS))]
+        parts = []
         for buffer in (self._short, self._long):  # the long windows are fed the short ones' merged flows
             flows, windows = buffer.feed(flows, now)
-            if len(flows):
+            if len(flows) >= MIN_EXCHANGES:
                 flows, windows, opposite = merge(flows, windows)
-                parts += _rows_of_busy_hosts(pair_flows(flows, windows, opposite), buffer.seconds)
+                if len(flows) >= MIN_EXCHANGES or flows.n_packets.sum() >= MIN_PACKETS:
+                    parts += _rows_of_busy_hosts(pair_flows(flows, windows, opposite), buffer.seconds)
         self.n_skipped = self._short.n_skipped
+        if not parts:
+            return _NO_ROWS
         rows = Rows.join(parts)
         return rows[np.argsort(rows.time, kind="stable")]
 
 
 def _rows_of_busy_hosts(exchanges: Exchanges, seconds: int) -> list[Rows]:
+    if not len(exchanges) or not _may_hold_busy_host(exchanges):
+        return []
     if seconds == LONG_S:
         exchanges = exchanges[~exchanges.is_futile | (exchanges.n_packets <= MAX_PROBE_PACKETS)]
     parts = [_target_rows(exchanges, seconds), _origin_rows(exchanges, seconds)]
     return [rows[np.argsort(address_keys(rows.host), kind="stable")] for rows in parts if rows is not None]
+
+
+def _may_hold_busy_host(exchanges: Exchanges) -> bool:
+    """Whether all hosts of some window together would be busy enough for a row. On a quiet network they seldom are."""
+    window = exchanges.window
+    futile = exchanges.is_futile
+    return bool(
+        np.bincount(window, futile | exchanges.is_login).max() >= MIN_EXCHANGES
+        or np.bincount(window, futile * exchanges.n_packets).max() >= MIN_PACKETS
+        or np.bincount(window, exchanges.is_connection).max() >= MIN_CONNECTIONS
+    )
 
 
 def _target_rows(exchanges: Exchanges, seconds: int) -> Rows | None:
@@ -144,17 +162,19 @@ def _target_rows(exchanges: Exchanges, seconds: int) -> Rows | None:
 def _origin_rows(exchanges: Exchanges, seconds: int) -> Rows | None:
     group = _group_by_host(exchanges.window, exchanges.source)
     is_own = ~exchanges.is_reply  # a flood's victim answers thousands of forged addresses, and that is no sweep
-    is_busy = np.bincount(group, exchanges.is_futile & is_own) >= MIN_EXCHANGES
+    futile = (exchanges.is_futile & is_own).nonzero()[0]
+    each_peer = futile[first_of_each(hash_columns(group[futile], address_keys(exchanges.destination[futile])))]
+    # An attack on one host shows in that host's row.
+    is_busy = np.bincount(group[each_peer], minlength=len(group)) >= MIN_EXCHANGES
     if not is_busy.any():
         return None
     chosen = is_busy[group] & is_own
-    rows = _summarise(exchanges[chosen], _row_numbers(is_busy, group[chosen]), seconds, outgoing=True)
-    return rows[feature(rows, "peers") >= MIN_EXCHANGES]  # an attack on one host shows in that host's row
+    return _summarise(exchanges[chosen], _row_numbers(is_busy, group[chosen]), seconds, outgoing=True)
 
 
 def _group_by_host(windows: Column, hosts: Column) -> Column:
     """For each exchange, a number from 0 up for its host and window."""
-    _, group = np.unique(hash_columns(windows, address_keys(hosts)), return_inverse=True)
+    _, group = group_by(hash_columns(windows, address_keys(hosts)))
     return group
 
 
@@ -164,40 +184,8 @@ def _row_numbers(is_busy: Column, group: Column) -> Column:
     return row_of_group.take(group)
 
 
-class _PerRow:
-    """Aggregates over the exchanges of each row. An `among` holds indexes of exchanges. Results are (n_rows,)."""
-
-    def __init__(self, row: Column) -> None:
-        self.row = row  # (n_exchanges,): the row that each belongs to
-        self.n_rows = int(row.max()) + 1
-
-    def total(self, values: Column) -> Column:
-        return np.bincount(self.row, values, self.n_rows)
-
-    def count(self, among: Column) -> Column:
-        return np.bincount(self.row[among], minlength=self.n_rows)
-
-    def largest(self, among: Column, values: Column) -> Column:
-        """`values` has one entry for each of `among`."""
-        result = np.zeros(self.n_rows)
-        np.maximum.at(result, self.row[among], values.astype(np.float64))
-        return result
-
-    def largest_group(self, among: Column, column: Column) -> Column:
-        """The most exchanges that share a value of `column`."""
-        keys = hash_columns(self.row[among], column[among])
-        _, first, sizes = np.unique(keys, return_index=True, return_counts=True)
-        return self.largest(among[first], sizes)
-
-    def distinct(self, among: Column, *columns: Column) -> Column:
-        """A narrower `among`: one exchange for each combination of the columns in a row."""
-        keys = hash_columns(self.row[among], *(column[among] for column in columns))
-        _, first = np.unique(keys, return_index=True)
-        return among[first]
-
-
 def _summarise(exchanges: Exchanges, row: Column, seconds: int, *, outgoing: bool) -> Rows:
-    per_row = _PerRow(row)
+    per_row = PerRow(row)
     host = exchanges.source if outgoing else exchanges.destination
     peer = exchanges.destination if outgoing else exchanges.source
     peer_keys = address_keys(peer)
@@ -222,20 +210,20 @@ def _summarise(exchanges: Exchanges, row: Column, seconds: int, *, outgoing: boo
     return Rows(window_end, last_seen, values, host[main], peer[main], n_peers, is_outgoing)
 
 
-def _diversity(exchanges: Exchanges, per_row: _PerRow, peer: Column, peer_keys: Column) -> dict[str, Column]:
+def _diversity(exchanges: Exchanges, per_row: PerRow, peer: Column, peer_keys: Column) -> dict[str, Column]:
     """How many different peers and ports the futile exchanges have."""
     port = exchanges.destination_port
     futile = np.flatnonzero(exchanges.is_futile)
     each_pair = per_row.distinct(futile, peer_keys, port)
     each_peer = per_row.distinct(each_pair, peer_keys)
+    each_answering_peer = per_row.distinct(futile[exchanges.answer_contents[futile] > 0], peer_keys)
     each_port = per_row.distinct(each_pair, port)
     # A network is a /64 in IPv6, and a /24 in IPv4, whose high half is zero.
     ipv6_network = peer[:, HIGH]
     ipv4_network = np.where(ipv6_network == 0, peer[:, LOW] >> np.uint64(8), 0)
     return {
         "peers": per_row.count(each_peer),
-        # Known flaw: a peer that answers on only some ports is judged by one of them, and the batching decides which.
-        "mute_peers": per_row.count(each_peer[exchanges.answer_contents[each_peer] == 0]),
+        "mute_peers": per_row.count(each_peer) - per_row.count(each_answering_peer),
         "networks": per_row.count(per_row.distinct(each_peer, ipv6_network, ipv4_network)),
         "ports": per_row.count(each_port),
         "low_ports": per_row.count(each_port[port[each_port] < FIRST_HIGH_PORT]),
@@ -245,7 +233,7 @@ def _diversity(exchanges: Exchanges, per_row: _PerRow, peer: Column, peer_keys: 
     }
 
 
-def _totals(exchanges: Exchanges, per_row: _PerRow) -> dict[str, Column]:
+def _totals(exchanges: Exchanges, per_row: PerRow) -> dict[str, Column]:
     """How many exchanges and packets there are of each kind."""
     total = per_row.total
     futile = exchanges.is_futile
@@ -296,7 +284,7 @@ def _main_peers(exchanges: Exchanges, row: Column, peer_keys: Column) -> tuple[C
     futile = exchanges.is_futile
     weights = futile + exchanges.is_connection * 0.3 + exchanges.is_login + futile * exchanges.n_packets / 1000
     # A pair is a row with one of its peers.
-    _, first_exchange, pair = np.unique(hash_columns(row, peer_keys), return_index=True, return_inverse=True)
+    first_exchange, pair = group_by(hash_columns(row, peer_keys))
     pair_weight = np.bincount(pair, weights)
     pair_row = row[first_exchange]
     order = np.lexsort((first_exchange, -pair_weight, pair_row))  # the last key sorts first

@@ -1,7 +1,12 @@
-"""The packet table: header fields of IPv4, IPv6 and ARP packets, decoded many at a time. It holds no payload."""
+"""The packet table: header fields of IPv4, IPv6 and ARP packets, decoded many at a time.
+
+It holds no payload but the messages by which devices find and name each other on a link.
+"""
 
 import ipaddress
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +26,17 @@ ICMP6 = 58
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
 ARP_REQUEST = 1
+# ICMPv6 types
+ROUTER_ADVERTISEMENT = 134
+NEIGHBOUR_SOLICITATION = 135
+NEIGHBOUR_ADVERTISEMENT = 136
+# UDP ports
+DHCP_SERVER = 67
+DHCP_CLIENT = 68
+DHCP6_SERVER = 547
+MDNS = 5353
+
+MAX_MESSAGE_BYTES = 1500
 ETHERNET_BYTES = 14
 IPV4_HEADER_BYTES = 20  # without options
 IPV6_HEADER_BYTES = 40
@@ -32,6 +48,8 @@ MAPPED = np.uint64(0xFFFF << 32)  # IPv4 addresses are held as ::ffff:a.b.c.d
 _FRAGMENT_HEADER = 44
 # By protocol number: hop-by-hop options, routing, fragment and destination options.
 _IS_EXTENSION_HEADER = np.isin(np.arange(256), (0, 43, _FRAGMENT_HEADER, 60))
+_IS_MESSAGE_TYPE = np.isin(np.arange(256), (ROUTER_ADVERTISEMENT, NEIGHBOUR_SOLICITATION, NEIGHBOUR_ADVERTISEMENT))
+_IS_MESSAGE_PORT = np.isin(np.arange(65536), (DHCP_SERVER, DHCP_CLIENT, DHCP6_SERVER, MDNS))  # as the source
 _MAX_EXTENSION_HEADERS = 6
 _MIN_EXTENSION_BYTES = 8
 _TCP_BYTES_READ = 14  # up to the flags
@@ -54,6 +72,19 @@ class Packets(Columns):
     header: Column  # bytes of TCP or UDP header; 0 if there is none, as in a later fragment
     payload: Column  # bytes after that header
     fragment: Column
+    hardware_source: Column  # 48 bits; 0 if the link does not tell
+    hardware_destination: Column
+    vlan: Column  # 0 if untagged
+    message: Column  # the bytes of an ARP, neighbour discovery, DHCP or mDNS message; otherwise None
+
+
+class LinkFields(NamedTuple):
+    """What each packet's frame says of it."""
+
+    ether_type: Column
+    hardware_source: Column
+    hardware_destination: Column
+    vlan: Column
 
 
 def layout(**fields: tuple[int, str]) -> np.dtype[np.void]:
@@ -100,12 +131,21 @@ class Buffer:
         records = np.ndarray(self._size + 1, f"V{dtype.itemsize}", self._content, strides=(1,))
         return records[np.minimum(offsets, self._size)].view(dtype)
 
+    def cut(self, starts: Column, ends: Column) -> list[bytes]:
+        content = self._content
+        return [content[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
-def decode(buffer: Buffer, time: Column, ether_type: Column, start: Column, end: Column, size: Column) -> Packets:
+    def hardware_addresses(self, offsets: Column) -> Column:
+        addresses: Column = self.read(offsets, ">u8") >> np.uint64(16)
+        return addresses
+
+
+def decode(buffer: Buffer, time: Column, link: LinkFields, start: Column, end: Column, size: Column) -> Packets:
     """Each packet's network header begins at `start`, and its captured bytes stop at `end`.
 
     `size` is what it measured on the wire from `start` on. Other protocols and broken headers are left out.
     """
+    ether_type = link.ether_type
     network = buffer.read(start, _NETWORK)
     n_captured = end - start
     version = network["version_and_size"] >> 4
@@ -152,6 +192,14 @@ def decode(buffer: Buffer, time: Column, ether_type: Column, start: Column, end:
     is_icmp = is_icmp_protocol(protocol) & (n_left >= 1)
     transport_bytes = np.where(is_tcp, tcp_header_words * 4, is_udp * np.uint8(UDP_HEADER_BYTES))
     has_ports = transport_bytes > 0
+    source_port = transport["source"] * has_ports
+
+    is_discovery = is_icmp & is_ipv6 & _IS_MESSAGE_TYPE[transport["type"]]
+    rows = (is_arp | is_discovery | is_udp & _IS_MESSAGE_PORT[source_port]).nonzero()[0]
+    message = np.empty(len(time), object)
+    if len(rows):
+        first_byte = start[rows] + np.where(is_arp[rows], 0, network_bytes[rows] + transport_bytes[rows])
+        message[rows] = buffer.cut(first_byte, np.minimum(end[rows], first_byte + MAX_MESSAGE_BYTES))
     packets = Packets(
         time=time,
         length=size + ETHERNET_BYTES,
@@ -160,12 +208,16 @@ def decode(buffer: Buffer, time: Column, ether_type: Column, start: Column, end:
         destination=destination,
         protocol=protocol,
         ttl=ttl,
-        source_port=transport["source"] * has_ports,
+        source_port=source_port,
         destination_port=transport["destination"] * has_ports,
         flags=transport["flags"] * is_tcp + transport["type"] * is_icmp + network["operation"] * is_arp,
         header=transport_bytes,
         payload=np.maximum(total_bytes - network_bytes - transport_bytes, 0) * ~is_arp,
         fragment=is_fragment,
+        hardware_source=link.hardware_source,
+        hardware_destination=link.hardware_destination,
+        vlan=link.vlan,
+        message=message,
     )
     is_known = is_ipv4 | is_ipv6 | is_arp
     return packets if is_known.all() else packets[is_known]
@@ -176,9 +228,11 @@ def is_icmp_protocol(protocol: Column) -> Column:
     return either
 
 
+@cache
 def no_packets() -> Packets:
     nothing = np.zeros(0, np.int64)
-    return decode(Buffer(b""), np.zeros(0), nothing, nothing, nothing, nothing)
+    link = LinkFields(nothing, np.zeros(0, np.uint64), np.zeros(0, np.uint64), np.zeros(0, np.uint16))
+    return decode(Buffer(b""), np.zeros(0), link, nothing, nothing, nothing)
 
 
 def address_text(address: Column) -> str:

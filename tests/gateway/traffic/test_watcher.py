@@ -11,10 +11,12 @@ from tests.support.traffic import HOST, PEER, START_S, read, write
 from vedette_cloud.simulation.packets import delayed, mix
 from vedette_gateway.records.incident import final_states
 from vedette_gateway.traffic import interface
+from vedette_gateway.traffic.findings import MAX_OPEN
 from vedette_gateway.traffic.interface import InterfaceReader, check_interface
-from vedette_gateway.traffic.watcher import MAX_OPEN, Watcher, replay_captures
+from vedette_gateway.traffic.replay import replay_captures
+from vedette_gateway.traffic.watcher import Watcher
 from vedette_gateway.wording.summaries import summary
-from vedette_models.bundles.file import load_bundle, starter_path
+from vedette_models.bundles.file import starter_path
 from vedette_models.traffic.packets import no_packets
 
 ATTACKS = {
@@ -27,11 +29,6 @@ ATTACKS = {
     traffic.ping_flood: f"ICMP flood on {HOST} from {PEER}: ",
 }
 ORDINARY = [traffic.download, traffic.backup, traffic.video, traffic.nodes_reconnecting, traffic.cameras]
-
-
-@pytest.fixture(scope="module")
-def starter():
-    return load_bundle(starter_path("traffic"))
 
 
 @pytest.fixture(scope="module")

@@ -84,12 +84,9 @@ def test_batching_changes_nothing(build, seed, cuts):
     parts = [packets[start:end] for start, end in pairwise(edges)]
     in_parts = rows_of(build(), *parts)
     whole = rows_of(build(), packets)
-    if build is HostFeatures:  # see the next test
-        hosts.feature(in_parts, "mute_peers")[:] = hosts.feature(whole, "mute_peers")
     np.testing.assert_equal(asdict(in_parts), asdict(whole))
 
 
-@pytest.mark.xfail(strict=True, reason="a peer that answers on only some ports is judged by an arbitrary one of them")
 def test_batching_does_not_change_mute_peers():
     packets = make_scene(np.random.default_rng(22), with_attack=True).packets
     middle = len(packets) // 2

@@ -1,6 +1,7 @@
 """Watches an interface from a thread."""
 
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,9 @@ class TrafficWatch(DaemonComponent):
 
     def stop(self) -> None:
         self._stack.close()
+        if self._traffic:
+            with suppress(sqlite3.OperationalError):  # on a full disk, the last list that was saved must do
+                self._traffic.saving(with_habits=True)()
 
     def reload_models(self) -> None:
         if self._traffic:

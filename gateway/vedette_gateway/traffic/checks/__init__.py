@@ -1,0 +1,1 @@
+"""Plain checks, for attacks that a protocol or a shape gives away."""

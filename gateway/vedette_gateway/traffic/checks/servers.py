@@ -1,0 +1,182 @@
+"""A second DHCP server or IPv6 router.
+
+The two of a fail-over pair tell clients the same, and a replacement finds its predecessor gone. So it takes a
+newcomer who says something else while the first one is still there.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vedette_gateway.records.evidence import Difference, SecondServer, ServerRole
+from vedette_gateway.traffic.addresses import Address, Hardware, network_of, party, to_text
+from vedette_gateway.traffic.bounded import Recent
+from vedette_gateway.traffic.checks.holders import Holders
+from vedette_gateway.traffic.findings import Finding
+
+MAX_SERVERS = 8  # of one role on one VLAN
+MAX_SEGMENTS = 64
+MAX_CLIENTS = 256  # remembered of each server
+TOGETHER_S = 10  # two that are heard within this are there together
+AWAIT_S = 600  # after a newcomer's offer, for a sign of the first one
+SETTLED_S = 1800  # the longest time between a router's advertisements
+FORGOTTEN_S = 7 * 86_400
+QUIET_S = 12 * 3600  # offers may be hours apart
+HIGH_PREFERENCE = 1
+MEDIUM_PREFERENCE = 0
+
+
+class Offer(NamedTuple):
+    """What a server tells clients. An empty set is unknown: on a switch, only the client's request may be seen."""
+
+    role: ServerRole
+    vlan: int
+    address: Address
+    hardware: Hardware = 0
+    networks: frozenset[Address] = frozenset()  # an address in each
+    routers: frozenset[Address] = frozenset()
+    name_servers: frozenset[Address] = frozenset()
+    preference: int = MEDIUM_PREFERENCE
+    client: Hardware = 0
+
+
+@dataclass(slots=True, eq=False)
+class _Server:
+    offer: Offer
+    first_s: float
+    last_s: float
+    finding: Finding | None = None
+    clients: Recent[Hardware, bool] = field(default_factory=lambda: Recent(MAX_CLIENTS))
+
+
+class Servers:
+    def __init__(self, holders: Holders) -> None:
+        # An address of a first server, whose use would prove that it is still there -> it and its rival.
+        self.awaited: Recent[Address, tuple[_Server, _Server]] = Recent(MAX_SEGMENTS)
+        self._holders = holders
+        self._segments: Recent[tuple[ServerRole, int], list[_Server]] = Recent(MAX_SEGMENTS)  # oldest server first
+
+    def dhcp_server(self, vlan: int) -> Offer | None:
+        servers = self._segments.get(("DHCP server", vlan))
+        return servers[0].offer if servers else None
+
+    def take(self, time: float, offer: Offer) -> Finding | None:
+        known = self._segments.get((offer.role, offer.vlan), [])
+        servers = [
+            server for server in known if time - server.last_s <= FORGOTTEN_S and not _has_joined(server.offer, offer)
+        ]
+        self._segments.put((offer.role, offer.vlan), servers)
+        server = next((server for server in servers if _is_same(server.offer, offer)), None)
+        if server is None:
+            server = _Server(offer, time, time)
+            servers[MAX_SERVERS - 1 :] = [server]
+        elif offer.hardware or not server.offer.hardware:  # a request tells less than an offer did
+            routers = offer.routers or server.offer.routers
+            server.offer = offer._replace(routers=routers, name_servers=offer.name_servers or server.offer.name_servers)
+        server.last_s = time
+        server.clients.put(offer.client, True)
+        if server.finding and server is not servers[0] and self._is_there(servers[0], time - QUIET_S, server):
+            server.finding = server.finding._replace(time=time)
+            return server.finding
+        server.finding = None
+        place = servers.index(server)
+        for first in servers[:place]:
+            if not first.finding and (finding := self._judge(time, first, server)):
+                if self._is_there(first, time - TOGETHER_S, server):
+                    server.finding = finding
+                    return finding
+                if signs := _signs(first, server):
+                    self.awaited.put(signs[0], (first, server))
+        for second in servers[place + 1 :]:  # the first one serves again
+            if (
+                not second.finding
+                and time - second.last_s <= QUIET_S
+                and (finding := self._judge(time, server, second))
+            ):
+                second.finding = finding
+                return finding
+        return None
+
+    def hear(self, time: float, address: Address, hardware: Hardware) -> Finding | None:
+        """An awaited address was used."""
+        first, second = self.awaited[address]
+        if hardware == second.offer.hardware:
+            return None
+        del self.awaited[address]
+        if second.finding or time - second.last_s > AWAIT_S:
+            return None
+        second.finding = self._judge(time, first, second)
+        return second.finding
+
+    def _is_there(self, first: _Server, since_s: float, second: _Server) -> bool:
+        if first.last_s >= since_s:
+            return True
+        uses = map(self._holders.last_heard, _signs(first, second))
+        return any(heard_s >= since_s and hardware != second.offer.hardware for heard_s, hardware in uses)
+
+    def _share_a_link(self, first: _Server, second: _Server) -> bool:
+        """A mirror port may show several networks with no tags. Their DHCP servers have no client in common."""
+        if first.offer.role != "DHCP server" or not first.clients.keys().isdisjoint(second.clients):
+            return True
+        networks = {network_of(address) for address in (first.offer.address, *first.offer.networks)}
+        used = [second.offer.address, *second.offer.networks]
+        for hardware in (second.offer.hardware, second.offer.client):
+            used += self._holders.held_by(hardware)
+        return not networks.isdisjoint(map(network_of, used))
+
+    def _judge(self, time: float, first: _Server, second: _Server) -> Finding | None:
+        difference = _difference(first.offer, second.offer, is_settled=second.first_s - first.first_s > SETTLED_S)
+        if difference is None or not self._share_a_link(first, second):
+            return None
+        one, other = (
+            party(offer.address, offer.hardware or self._holders.last_heard(offer.address)[1])
+            for offer in (first.offer, second.offer)
+        )
+        if one.hardware and one.hardware == other.hardware:  # one machine that serves two networks
+            return None
+        differs_in, offered = difference
+        role = first.offer.role
+        evidence = SecondServer(role=role, first=one, second=other, differs_in=differs_in, offered=offered)
+        return Finding(time, f"second {role}", one.address, other.hardware or other.address, evidence, QUIET_S)
+
+
+def _is_same(one: Offer, other: Offer) -> bool:
+    return one.hardware == other.hardware if one.hardware and other.hardware else one.address == other.address
+
+
+def _has_joined(former: Offer, offer: Offer) -> bool:
+    """Many devices serve DHCP while they are set up, and then join the network as its client."""
+    is_client = bool(offer.client) and former.hardware == offer.client
+    return is_client and network_of(former.address) not in map(network_of, offer.networks)
+
+
+def _signs(first: _Server, second: _Server) -> list[Address]:
+    """The addresses whose use shows that the first one's router is still there.
+
+    There are none if the second names that router too: it may only have handed DHCP over.
+    """
+    routers = first.offer.routers or {first.offer.address}
+    if first.offer.role == "DHCPv6 server" or routers & second.offer.routers:
+        return []
+    return sorted(routers - {second.offer.address})
+
+
+def _difference(first: Offer, second: Offer, is_settled: bool) -> tuple[Difference, str] | None:
+    """In what the second one differs, and its value."""
+    # Where the first one's offers are unseen, it still tells that the second names itself.
+    is_other_router = second.routers.isdisjoint(first.routers) if first.routers else second.address in second.routers
+    if second.routers and is_other_router:
+        return "router", to_text(min(second.routers))
+    shares_network = not set(map(network_of, first.networks)).isdisjoint(map(network_of, second.networks))
+    shares_router = bool(first.routers & second.routers)  # a pair may split a network that is wider than a /24
+    if first.networks and second.networks and not (shares_network or shares_router):
+        return "network", to_text(min(second.networks))
+    if second.role == "IPv6 router":
+        if first.networks != second.networks and not shares_network:
+            return "router", to_text(second.address)
+        # A pair ranks its members too, but one that is heard for the first time after hours is no member.
+        is_seizing = second.preference == HIGH_PREFERENCE or is_settled
+        if second.preference > first.preference and is_seizing:
+            return "preference", "higher"
+    if first.name_servers and second.name_servers and second.name_servers.isdisjoint(first.name_servers):
+        return "name server", to_text(min(second.name_servers))
+    return None

@@ -1,0 +1,1 @@
+"""The devices on the network: which there are, and what each usually does."""
