@@ -2,8 +2,8 @@
 
     python benchmarks/captures.py FOLDER [--model BUNDLE] [--json OUT] [--only PART...] [--tuning]
 
-FOLDER holds benign/, applications/, device-weeks/, attack/ and lan-attacks/. With --tuning, only the captures that
-the checks were tuned on are read.
+FOLDER holds benign/, applications/, device-weeks/, attack/ and lan-attacks/. With --tuning, the held-out half of
+the first two is not read.
 """
 
 import argparse
@@ -45,23 +45,16 @@ ONSETS_S = {
     "ssh-guessing-port-902.pcap": 0.2,
     "infected-host-sweeping.pcap": 513.3,
 }
-TUNING_WEEKS = ("blink-cam-01", "ultraloq-hub-01")
 
 
 def split(folder):
-    """Folder name -> the captures that were tuned on, and the others."""
-    benign, applications, weeks = (
-        sorted((folder / name).iterdir()) for name in ("benign", "applications", "device-weeks")
-    )
-
-    def by(paths, prefixes):
-        tuned = [path for path in paths if path.name.startswith(prefixes)]
-        return tuned, [path for path in paths if path not in tuned]
-
+    """Folder name -> the captures that were tuned on, and those that were held out."""
+    benign = sorted((folder / "benign").iterdir())
+    applications = sorted((folder / "applications").iterdir())
+    d_link = [path for path in benign if path.name.startswith("D-Link")]
     return {
-        "benign": by(benign, "D-Link"),
+        "benign": (d_link, [path for path in benign if path not in d_link]),
         "applications": (applications[::2], applications[1::2]),
-        "device-weeks": by(weeks, TUNING_WEEKS),
     }
 
 
@@ -198,6 +191,7 @@ def speed_figures(bundle, folder):
         path = Path(scratch, "long.pcap")
         write_capture(path, mix([replace(one, time=one.time + 60 * n) for n, one in enumerate(scenes)]))
         figures["a generated hour"] = speed(bundle, [path])
+        figures["a DHCP flood"] = speed(bundle, [lan.write(path, lan_scenes.ATTACKS["Starvation: a flood"]())])
     return figures
 
 
@@ -206,12 +200,13 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", type=Path, default=starter_path("traffic"))
     parser.add_argument("--json", type=Path)
-    parser.add_argument("--only", nargs="+", choices=["ordinary", "attacks", "turns", "generated", "speed"])
+    parser.add_argument("--only", nargs="+", choices=["ordinary", "attacks", "weeks", "turns", "generated", "speed"])
     parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()
     folder = arguments.folder
     bundle = load_bundle(arguments.model)
     halves = split(folder)
+    weeks = sorted((folder / "device-weeks").iterdir())
     names = ["tuned on"] if arguments.tuning else ["tuned on", "held out"]
 
     def attacks():
@@ -227,11 +222,8 @@ def main():
             for name, paths in zip(names, both, strict=False)
         },
         "attacks": attacks,
-        "turns": lambda: {
-            f"{path.name}, {name}": turn_figures(bundle, path)
-            for name, paths in zip(names, halves["device-weeks"], strict=False)
-            for path in paths
-        },
+        "weeks": lambda: ordinary_figures(bundle, weeks),
+        "turns": lambda: {path.name: turn_figures(bundle, path) for path in weeks},
         "generated": lambda: generated_figures(bundle),
         "speed": lambda: speed_figures(bundle, folder),
     }

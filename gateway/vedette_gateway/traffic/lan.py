@@ -90,7 +90,7 @@ class Lan:
             if starvation.waiting or (inventory.waiting and inventory.waiting[0][0] <= time):
                 yield from self._advance(time)
             if is_arp:
-                claim = messages.parse_arp(message or b"")
+                claim = messages.parse_arp(message) if message else None
                 if claim and (finding := self._take_claim(time, claim, sender, row)):
                     yield finding
                 continue

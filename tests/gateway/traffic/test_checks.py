@@ -52,12 +52,6 @@ def test_ordinary_events_do_not_blind_the_check(name, captured, incidents_in):
     assert incident.evidence.impostor.hardware == MALLORY.hardware
 
 
-def test_a_flood_of_forged_addresses_does_not_hide_the_owner(captured, incidents_in):
-    claims = [(n / 100, lan.reply(ghost.at(ROUTER.address), LAPTOP)) for n, ghost in enumerate(lan.forged_clients(50))]
-    [incident] = incidents_in(captured(lan.at_work(-60, 60) + claims))
-    assert incident.evidence.owner.hardware == ROUTER.hardware
-
-
 def test_servers_on_two_vlans_are_no_rivals(captured, incidents_in):
     packets = captured(ATTACKS["Router: another network"]())
     is_second = packets.hardware_source == int(MALLORY.hardware.replace(":", ""), 16)

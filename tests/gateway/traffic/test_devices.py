@@ -109,8 +109,8 @@ def test_a_full_list_keeps_the_devices_that_belong(monitor, captured, incidents_
 
 
 TURNS = {
-    "connections in 5 min": lambda: calls(np.arange(0, 900, 2)),
-    "connections every 5 min": lambda: calls(np.arange(0, HOUR_S, 150)),
+    "connections in an hour": lambda: calls(np.arange(0, 900, 2)),
+    "every 5 min for most of an hour": lambda: calls(np.arange(0, HOUR_S, 150)),
     "MB sent": lambda: [(n / 10, lan.tcp(LOCK, 50000, CLOUD, 8883, lan.ACK, 1400)) for n in range(2000)],
     "never used: TCP 6667": lambda: calls([0], port=6667),
     "never used: UDP 4444": lambda: [(0, lan.udp(LOCK, 50000, CLOUD, 4444, b"x"))],
@@ -124,7 +124,7 @@ def test_a_lock_that_turns_is_one_notice_within_the_hour(deed, quiet_lock, captu
     assert (notice.node, notice.kind, notice.severity) == (LOCK.address, "device", "notice")
     assert 0 < notice.opened / 1000 - START_S - TURN_S <= HOUR_S
     assert summary(notice).startswith("New habits of front-door")
-    assert deed.split()[0] in summary(notice)
+    assert deed in summary(notice)
     assert notice.closed is not None
 
 
@@ -139,6 +139,17 @@ def test_a_turn_stays_open_while_it_lasts_whatever_the_batches(quiet_lock, captu
 def test_new_addresses_and_housekeeping_are_no_turn(quiet_lock, captured, incidents_in):
     chores = [lan.udp(LOCK, 50000, CLOUD, 123, bytes(48)), lan.udp(LOCK, 50001, lan.ALL, 1900, b"")]
     assert incidents_in(mix([quiet_lock, captured([(TURN_S, frame) for frame in chores])])) == []
+
+
+def test_a_connection_that_was_open_from_the_start_is_a_habit(quiet_lock, captured, incidents_in):
+    keep_alives = lan.every(HOUR_S, 0, TURN_S, lan.tcp(LOCK, 4097, CLOUD, 1883, lan.ACK, 2))
+    assert incidents_in(mix([quiet_lock, captured(keep_alives + calls([TURN_S], port=1883))])) == []
+
+
+def test_a_camera_with_random_ports_is_still_judged_on_the_rest(quiet_lock, captured, incidents_in):
+    video = [(n * HOUR_S, lan.udp(LOCK, 50000, CLOUD, 10000 + 37 * n, bytes(99))) for n in range(110)]
+    [notice] = incidents_in(mix([quiet_lock, captured(video + calls([TURN_S], port=6667))]))
+    assert notice.evidence.new_services == ("TCP 6667 (IRC)",)
 
 
 def test_a_laptop_has_no_habits(captured, incidents_in):
@@ -158,8 +169,8 @@ def test_habits_survive_a_restart_hold_no_peer_and_may_be_damaged(starter, monit
     monitor.feed(no_packets(), START_S + TURN_S)
     habits = monitor.encode_habits()
     [lock] = [device for device in monitor.devices() if device.hardware == LOCK.hardware]
-    assert (lock.services, lock.addresses) == (["TCP 8883"], [LOCK.address])
-    turn = captured(lan.later(TURN_S + 600, TURNS["connections in 5 min"]()))
+    assert (lock.services, lock.addresses) == (["TCP 8883 (MQTT)"], [LOCK.address])
+    turn = captured(lan.later(TURN_S + 600, TURNS["connections in an hour"]()))
     assert len(incidents_in(turn, monitor=Monitor(Watcher(starter), monitor.devices(), habits))) == 1
     damaged = {hardware: content[:-9] for hardware, content in habits.items()}
     assert incidents_in(turn, monitor=Monitor(Watcher(starter), monitor.devices(), damaged)) == []

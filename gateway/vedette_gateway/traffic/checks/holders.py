@@ -42,12 +42,17 @@ class Holder:
     run: Run | None = None
     finding: Finding | None = None  # once it is taken for an impostor
 
+    @property
+    def is_pushing(self) -> bool:
+        return self.run is not None and self.run.n_pushes > 0 and self.heard - self.run.last_push <= QUIET_S
+
     def is_accused(self, time: float) -> bool:
         return self.finding is not None and time - self.finding.time <= QUIET_S
 
     def latest_other(self) -> "Holder | None":
+        """One that pushes no claim of its own comes first, as the likelier owner."""
         others = (other for other in self.holders.values() if other is not self)
-        return max(others, key=lambda other: other.heard, default=None)
+        return max(others, key=lambda other: (not other.is_pushing, other.heard), default=None)
 
 
 class Holders:
@@ -63,6 +68,9 @@ class Holders:
 
     def add(self, time: float, address: Address, hardware: Hardware) -> Holder:
         """Or finds."""
+        if len(self.by_address) == MAX_ADDRESSES and address not in self.by_address:
+            _, oldest = self.by_address.popitem(last=False)
+            oldest.clear()  # its holders refer to it, and would wait for the garbage collector
         holders = self.by_address.put(address, self.by_address.get(address) or {})
         if hardware not in holders:
             if len(holders) >= MAX_HOLDERS:
@@ -76,7 +84,7 @@ class Holders:
     def is_trusted(self, address: Address, hardware: Hardware) -> bool:
         """It holds the address, and nothing speaks against that."""
         holder = self.find(address, hardware)
-        return holder is not None and not holder.finding and not (holder.run and holder.run.n_pushes)
+        return holder is not None and not holder.finding and not holder.is_pushing
 
     def last_heard(self, address: Address) -> tuple[float, Hardware]:
         holders = self.by_address.get(address, {}).values()

@@ -37,6 +37,7 @@ JUST_HEARD_S = 60  # less than it takes to swap a router
 INSISTENT_S = 7.5
 INSISTENT_GAP_S = 2.5
 MAX_SIBLING_DISTANCE = 3  # between the hardware addresses of one machine's ports
+MIN_MOB = 3
 MIN_PROXIED = 3  # addresses, from which a device is taken for an ARP proxy
 # The first four bytes of VRRP's, CARP's, HSRP's and GLBP's. Their members send other packets from their own.
 VIRTUAL_PREFIXES = frozenset({0x00005E00, 0x00000C07, 0x00000C9F, 0x000573A0, 0x0007B400})
@@ -100,7 +101,7 @@ class Neighbours:
             return None
 
         other = holder.latest_other()
-        if other and other.is_accused(time):
+        if any(rival.is_accused(time) for rival in holder.holders.values()):
             return None  # the owner defends its address, or the impostor restores it
         if other and not is_push and _has_said_the_same(other, claim):
             if is_reply and not is_announcement and time - other.claimed <= RACE_S:
@@ -125,6 +126,8 @@ class Neighbours:
         pushed_s, pushed = self._pushes.get((pusher.hardware, pusher.address), (-inf, b""))
         if pushed == run.told and time - pushed_s <= PUSH_GAP_S:
             return True  # it tells each of two devices that it is the other
+        if _is_mobbed(time, pusher):
+            return True
         has_own = self._holders.other_address(time, pusher) is not None
         if other is None or other.heard < run.began - PRESENT_S:
             # In IPv6 every device has several addresses, and so has a proxy whose askers are out of sight.
@@ -206,6 +209,12 @@ def _extend_run(time: float, holder: Holder, other: Holder | None, pushed_on: Ad
             run.n_pushes = run.n_pushes + 1 if time - run.last_push <= PUSH_GAP_S else 1
             run.last_push = time
     return run
+
+
+def _is_mobbed(time: float, holder: Holder) -> bool:
+    """Its address is pushed from ever new hardware addresses."""
+    runs = (rival.run for rival in holder.holders.values())
+    return sum(run is not None and time - run.last_push <= PUSH_GAP_S for run in runs) >= MIN_MOB
 
 
 def _has_said_the_same(holder: Holder, claim: Claim) -> bool:

@@ -11,7 +11,7 @@ from vedette_gateway.records.evidence import Difference, SecondServer, ServerRol
 from vedette_gateway.traffic.addresses import Address, Hardware, network_of, party, to_text
 from vedette_gateway.traffic.bounded import Recent
 from vedette_gateway.traffic.checks.holders import Holders
-from vedette_gateway.traffic.findings import Finding
+from vedette_gateway.traffic.findings import RETELL_S, Finding
 
 MAX_SERVERS = 8  # of one role on one VLAN
 MAX_SEGMENTS = 64
@@ -19,6 +19,7 @@ MAX_CLIENTS = 256  # remembered of each server
 TOGETHER_S = 10  # two that are heard within this are there together
 AWAIT_S = 600  # after a newcomer's offer, for a sign of the first one
 SETTLED_S = 1800  # the longest time between a router's advertisements
+RESIDENT_S = 300  # an address held for less may be one that a device starts with from the factory
 FORGOTTEN_S = 7 * 86_400
 QUIET_S = 12 * 3600  # offers may be hours apart
 HIGH_PREFERENCE = 1
@@ -66,6 +67,13 @@ class Servers:
         ]
         self._segments.put((offer.role, offer.vlan), servers)
         server = next((server for server in servers if _is_same(server.offer, offer)), None)
+        if (
+            server is None
+            and len(servers) == MAX_SERVERS
+            and (told := servers[-1].finding)
+            and time - told.time < RETELL_S
+        ):
+            return None  # a flood of them
         if server is None:
             server = _Server(offer, time, time)
             servers[MAX_SERVERS - 1 :] = [server]
@@ -118,9 +126,12 @@ class Servers:
         if first.offer.role != "DHCP server" or not first.clients.keys().isdisjoint(second.clients):
             return True
         networks = {network_of(address) for address in (first.offer.address, *first.offer.networks)}
-        used = [second.offer.address, *second.offer.networks]
-        for hardware in (second.offer.hardware, second.offer.client):
-            used += self._holders.held_by(hardware)
+        offer = second.offer
+        used = [offer.address, *offer.networks, *self._holders.held_by(offer.hardware)]
+        for address in self._holders.held_by(offer.client):
+            holder = self._holders.find(address, offer.client)
+            if holder and second.last_s - holder.since >= RESIDENT_S:
+                used.append(address)
         return not networks.isdisjoint(map(network_of, used))
 
     def _judge(self, time: float, first: _Server, second: _Server) -> Finding | None:

@@ -1,7 +1,7 @@
 """DHCP starvation: requests in the names of clients that do not exist.
 
-After a power cut hundreds of real clients ask at once. But each asks again if it gets no answer, takes what it is
-offered, and then uses the address. One that does none of this is a *ghost*.
+After a power cut hundreds of real clients ask at once. But each asks again if it gets no answer, and uses the
+address that it gets. One that does neither is a *ghost*.
 """
 
 from collections import OrderedDict, deque
@@ -21,6 +21,9 @@ ECHO_S = 0.4
 SPAN_S = 60
 MIN_GHOSTS = 12
 MIN_GHOSTS_OF_ONE_SENDER = 8
+# One that takes its lease from its own hardware address may only be slow to use it, and counts for less.
+LESSEE_WEIGHT = 0.4
+NAMED_LESSEE_WEIGHT = 0.1
 MAX_WAITING = 500  # more than a site has, so there is no need to wait for them
 MIN_UNPROVEN = 100  # that are still waiting when a recording ends
 
@@ -30,6 +33,7 @@ class _Request(NamedTuple):
     client: Hardware
     sender: Hardware
     vlan: int
+    weight: float = 1
 
 
 class Starvation:
@@ -50,10 +54,10 @@ class Starvation:
             self._asked.put(client, True)
             self.waiting[client] = _Request(time, client, sender or client, vlan)
         elif first := self.waiting.get(client):
-            # Some tools complete each lease, but they send from their own hardware address.
-            is_alive = first.sender == client if message.kind == REQUEST else time - first.time > ECHO_S
-            if is_alive:
+            if message.kind != REQUEST and time - first.time > ECHO_S:
                 del self.waiting[client]
+            elif message.kind == REQUEST and first.sender == client:
+                self.waiting[client] = first._replace(weight=NAMED_LESSEE_WEIGHT if message.name else LESSEE_WEIGHT)
         if len(self.waiting) < MAX_WAITING:
             return None
         return self._give_up_waiting(time)
@@ -71,7 +75,8 @@ class Starvation:
                 yield finding
 
     def finish(self, now: float) -> Finding | None:
-        return self._give_up_waiting(now) if len(self.waiting) >= MIN_UNPROVEN else None
+        weight = sum(request.weight for request in self.waiting.values())
+        return self._give_up_waiting(now) if weight >= MIN_UNPROVEN else None
 
     def _give_up_waiting(self, now: float) -> Finding | None:
         self._ghosts.extend(self.waiting.values())
@@ -88,7 +93,7 @@ class Starvation:
             self._finding = self._finding._replace(time=now)
             return self._finding
         is_one_sender = sum(ghost.sender == latest.sender for ghost in self._ghosts) >= MIN_GHOSTS_OF_ONE_SENDER
-        if not is_one_sender and len(self._ghosts) < MIN_GHOSTS:
+        if not is_one_sender and sum(ghost.weight for ghost in self._ghosts) < MIN_GHOSTS:
             return None
         offer = self._servers.dhcp_server(latest.vlan)
         sender = party(None, latest.sender)

@@ -17,6 +17,7 @@ from vedette_models.bundles.file import load_bundle, starter_path
 from vedette_models.sensors.scoring import ODDNESS, SensorModel, learn, observe
 from vedette_models.sensors.state import new_state
 from vedette_models.sensors.steps import Samples, complete_steps
+from vedette_models.traffic.columns import Column
 
 HOUR_STEPS = 3600 // STEP_S
 DAY_STEPS = 24 * HOUR_STEPS
@@ -70,17 +71,19 @@ class Count:
         if surge and not self._is_surging:
             self._note_highest(len(self.history) - LAG_STEPS)
             surge = self._far_above()
-            if surge and self.oddness(step) < MIN_ODDNESS:
+            if surge and self.oddness(step, surge) < MIN_ODDNESS:
                 surge = None
         self._is_surging = surge is not None
         return surge
 
-    def oddness(self, step: int) -> float:
+    def oddness(self, step: int, surge: Surge) -> float:
         """The highest of the latest hour, where 1 is the model's threshold for a notice."""
         model = starter_model()
         states = new_state((self._scale.channel,))
         states["log_offset"] = self._scale.log_offset
         values = np.array(self.history, np.float64)
+        if surge.span == "steady":  # among the bursts, the model would not see so low a level
+            values = _sorted_hours(values)[:, STEADY_RANK]
         ends_ms = np.arange(step + 2 - len(values), step + 2) * STEP_S * 1000
         steps = complete_steps(model.features, states, Samples(np.zeros(len(values), int), ends_ms, values[:, None]))
         highest = 0.0
@@ -104,7 +107,7 @@ class Count:
     def _note_highest(self, n_steps: int) -> None:
         if n_steps < HOUR_STEPS:
             return
-        hours = np.sort(sliding_window_view(np.array(self.history[:n_steps]), HOUR_STEPS))  # (n_hours, HOUR_STEPS)
+        hours = _sorted_hours(np.array(self.history[:n_steps]))
         found = Levels(hour=hours.sum(axis=1).max(), step=hours[:, -1].max(), steady=hours[:, HALF_RANK].max())
         self._set_highest(Levels(*np.maximum(self.highest, found).tolist()))
 
@@ -112,6 +115,11 @@ class Count:
         self.highest = highest  # as far as it has been looked for
         rises = zip(highest, self._scale.min_rises, strict=True)
         self._floors = Levels(*(max(SURGE_FACTOR * level, level + min_rise) for level, min_rise in rises))
+
+
+def _sorted_hours(values: Column) -> Column:
+    """(n_steps,) -> (n_steps - HOUR_STEPS + 1, HOUR_STEPS): the hour up to each step, from its lowest value up."""
+    return np.sort(sliding_window_view(values, HOUR_STEPS))
 
 
 @cache

@@ -12,7 +12,8 @@ from vedette_gateway.traffic.addresses import Hardware, hardware_text
 from vedette_gateway.traffic.bounded import Recent
 from vedette_gateway.traffic.devices import counts, usage
 from vedette_gateway.traffic.devices.counts import DAY_STEPS, HOUR_STEPS, Count
-from vedette_gateway.traffic.devices.usage import STEP_S, Step, Usage, service_text
+from vedette_gateway.traffic.devices.service_names import service_text
+from vedette_gateway.traffic.devices.usage import STEP_S, Step, Usage
 from vedette_gateway.traffic.findings import Finding
 
 NAME = "habits"
@@ -21,7 +22,9 @@ LEARNING_STEPS = 2 * DAY_STEPS
 FORGOTTEN_STEPS = 30 * DAY_STEPS
 QUIET_STEPS = 3 * HOUR_STEPS  # before a change is over
 ACCEPTED_STEPS = 7 * DAY_STEPS
-MAX_QUIET_SERVICES = 20  # a device that uses more has no habits
+# With so many unprivileged ports of one kind, as in peer-to-peer video, another one is no news.
+ERRATIC_PORTS = {usage.USES_UDP: 4, usage.USES_TCP: 10, usage.SERVES_TCP: 10}
+MAX_QUIET_SERVICES = 20  # a device that connects to more TCP ports has no habits
 # Nor has one that browses, which shows in how many networks it visits on web ports.
 BROWSING_NETWORKS_A_STEP = 10
 BROWSING_NETWORKS_A_DAY = 30
@@ -29,7 +32,9 @@ BROWSING_SHARE = 0.2  # of its days
 STEADY_SHARE = 0.8  # of the hours, for a device that is never seen to reach the internet
 N_SERVICES_SHOWN = 8
 # Any device may look up a name, ask the time or renew a lease, however seldom.
-HOUSEKEEPING = frozenset(usage.USES_UDP << 16 | port for port in (53, 67, 68, 123, 546, 547)) | {53}
+HOUSEKEEPING = frozenset(usage.USES_UDP << 16 | port for port in (53, 67, 68, 123, 546, 547)) | {
+    usage.USES_TCP << 16 | 53
+}
 
 
 class _Learned(msgspec.Struct):
@@ -73,7 +78,8 @@ class Habit:
         # On a switch, a laptop that only visits this gateway's page would look like a quiet device.
         is_in_view = learned.reaches_internet or learned.n_hours * HOUR_STEPS >= STEADY_SHARE * learned.n_steps
         browses = learned.n_browsing_days >= BROWSING_SHARE * learned.n_days
-        return is_in_view and not browses and len(learned.services) <= MAX_QUIET_SERVICES
+        n_services = sum(service >> 16 == usage.USES_TCP for service in learned.services)
+        return is_in_view and not browses and n_services <= MAX_QUIET_SERVICES
 
     def usual_services(self) -> list[str]:
         return [service_text(service) for service, _ in Counter(self.learned.services).most_common(N_SERVICES_SHOWN)]
@@ -93,11 +99,24 @@ class Habit:
             self._change = None
         is_judged = bool(self._change) or self.is_judged
         learned.reaches_internet |= used.reaches_internet
-        new = [service for service in used.services if service not in learned.services]
-        for service in used.services:
-            if service in learned.services or len(learned.services) < usage.MAX_SERVICES:
-                learned.services[service] = learned.services.get(service, 0) + 1
+        used.add_ongoing(learned.services)
+        new = sorted(filter(self._is_news, used.services - learned.services.keys()))
+        for service in sorted(used.services):
+            if service not in learned.services and len(learned.services) >= usage.MAX_SERVICES:
+                del learned.services[min(learned.services, key=self._worth)]
+            learned.services[service] = learned.services.get(service, 0) + 1
         return self._judge(step, used, new) if is_judged else None
+
+    def _is_news(self, service: int) -> bool:
+        kind = service >> 16
+        if service in HOUSEKEEPING or kind == usage.BROADCASTS:
+            return False
+        alike = (known for known in self.learned.services if known >> 16 == kind and _is_unprivileged(known))
+        return not _is_unprivileged(service) or sum(1 for _ in alike) < ERRATIC_PORTS[kind]
+
+    def _worth(self, service: int) -> tuple[bool, int]:
+        """Of remembering it."""
+        return service >> 16 == usage.USES_TCP or not _is_unprivileged(service), self.learned.services[service]
 
     def _note_presence(self, step: int, used: Usage) -> None:
         learned = self.learned
@@ -118,7 +137,6 @@ class Habit:
                 learned.n_browsing_days += 1
 
     def _judge(self, step: int, used: Usage, new: list[int]) -> _Change | None:
-        new = sorted(service for service in new if service not in HOUSEKEEPING and service >> 16 != usage.BROADCASTS)
         surges = [count.surge(step) for count in self._counts]
         change = self._change
         goes_on = change and step - change.began_step < ACCEPTED_STEPS and not used.services.isdisjoint(change.services)
@@ -175,6 +193,11 @@ class Habits:
         habit = self.by_device[hardware] = Habit(_Learned(first[0]))
         habit.add(*first)
         return habit
+
+
+def _is_unprivileged(service: int) -> bool:
+    port = service & 0xFFFF
+    return port >= usage.FIRST_UNPRIVILEGED_PORT or port == usage.HIGH_PORTS
 
 
 def _is_gone(learned: _Learned, step: int) -> bool:

@@ -1,5 +1,6 @@
 """What each device sends in each step of five minutes: counts and port numbers, and no address of a peer."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,10 +8,10 @@ import numpy as np
 from vedette_gateway.traffic.addresses import Hardware
 from vedette_gateway.traffic.bounded import FirstOfEachTick
 from vedette_gateway.traffic.origins import Origins
-from vedette_models.traffic.columns import group_by
+from vedette_models.traffic.columns import Column, group_by
 from vedette_models.traffic.exchanges import port_table
 from vedette_models.traffic.flows import hash_columns
-from vedette_models.traffic.packets import ACK, SYN, TCP, UDP, Packets, address_keys
+from vedette_models.traffic.packets import ACK, SYN, TCP, Packets, address_keys
 
 STEP_S = 300
 FLOW_S = 10  # datagrams between two ports, and repeated SYNs, count as one connection in each such span
@@ -19,11 +20,12 @@ MAX_SERVICES = 64
 MAX_NETWORKS = 64
 
 # A service is a number: its kind, and then 16 bits for its port.
-USES_TCP, USES_UDP, SERVES_TCP, BROADCASTS = range(4)
-KIND_NAMES = ("TCP", "UDP", "serves TCP", "broadcasts on UDP")
+USES_TCP, USES_UDP, SERVES_TCP, BROADCASTS, ONGOING = range(5)
 HIGH_PORTS = 0  # stands for all those that systems hand out at random
+FIRST_UNPRIVILEGED_PORT = 1024
 FIRST_HIGH_TCP_PORT = 49152
 FIRST_HIGH_UDP_PORT = 32768
+_TCP_KINDS = np.array([(SERVES_TCP if flags & ACK else USES_TCP) if flags & SYN else ONGOING for flags in range(256)])
 _WEB_SERVICES = frozenset({USES_TCP << 16 | 80, USES_TCP << 16 | 443, USES_UDP << 16 | 443})
 _IS_ANSWERING_PORT = port_table(*range(1, 1024), 1900, 3702, 5353, 5355, 5683)
 
@@ -36,13 +38,32 @@ class Usage:
     web_networks: set[int] = field(default_factory=set)  # only to count them
     reaches_internet: bool = False
     is_router: bool = False
+    ongoing: dict[int, int] = field(default_factory=dict)  # own port -> the peer's, of TCP that carried data
+
+    def add_flow(self, kind: int, own_port: int, port: int, network: int) -> None:
+        if kind == ONGOING:
+            if len(self.ongoing) < MAX_SERVICES:
+                self.ongoing[own_port] = port
+            return
+        if kind == SERVES_TCP:
+            port = own_port
+        first_high_port = FIRST_HIGH_TCP_PORT if kind in (USES_TCP, SERVES_TCP) else FIRST_HIGH_UDP_PORT
+        service = kind << 16 | (port if port < first_high_port else HIGH_PORTS)
+        self.n_connections += kind in (USES_TCP, USES_UDP)
+        if len(self.services) < MAX_SERVICES:
+            self.services.add(service)
+        if service in _WEB_SERVICES and len(self.web_networks) < MAX_NETWORKS:
+            self.web_networks.add(network)
+
+    def add_ongoing(self, known: Container[int]) -> None:
+        """A connection may last for weeks, so that its opening is never seen."""
+        for own_port, port in self.ongoing.items():
+            served = SERVES_TCP << 16 | own_port
+            if served not in known and served not in self.services:
+                self.services.add(USES_TCP << 16 | port)
 
 
 Step = dict[Hardware, Usage]
-
-
-def service_text(service: int) -> str:
-    return f"{KIND_NAMES[service >> 16]} {service & 0xFFFF or 'high ports'}"
 
 
 class UsageCounter:
@@ -57,51 +78,39 @@ class UsageCounter:
 
     def feed(self, packets: Packets, origins: Origins) -> None:
         steps = (packets.time / STEP_S).astype(np.int64)
+        self._add_bytes(packets, origins, steps)
+        self._add_flows(packets, origins, steps)
+
+    def _add_bytes(self, packets: Packets, origins: Origins, steps: Column) -> None:
         rows = (origins.is_own & ~origins.is_to_group).nonzero()[0]
-        keys = hash_columns(steps[rows], packets.hardware_source[rows])
-        first, group = group_by(keys)
-        order = first.argsort()
-        first = rows[first[order]]
-        n_bytes = np.bincount(group, packets.length[rows])[order]
-        n_outward = np.bincount(group, origins.is_to_internet[rows])[order]
+        first, group = group_by(hash_columns(steps[rows], packets.hardware_source[rows]))
+        by_arrival = first.argsort()
+        first = rows[first[by_arrival]]
+        n_bytes = np.bincount(group, packets.length[rows])[by_arrival]
+        n_outward = np.bincount(group, origins.is_to_internet[rows])[by_arrival]
         totals = (steps[first], packets.hardware_source[first], n_bytes, n_outward)
         for step, hardware, size, n_packets in zip(*map(np.ndarray.tolist, totals), strict=True):
             usage = self._usage(step, hardware)
             usage.n_bytes += int(size)
             usage.reaches_internet |= n_packets > 0
 
-        is_tcp = packets.protocol == TCP
-        is_answer = _IS_ANSWERING_PORT[packets.source_port] & (packets.destination_port >= 1024) & ~origins.is_to_group
-        opens = np.where(is_tcp, packets.flags & SYN > 0, (packets.protocol == UDP) & ~is_answer)
-        rows = (opens & origins.is_own & (packets.header > 0)).nonzero()[0]
-        ends = (
-            packets.hardware_source,
-            packets.source_port,
-            address_keys(packets.destination),
-            packets.destination_port,
-        )
-        rows = rows[self._flows.rows(packets.time[rows], hash_columns(*(column[rows] for column in ends)))]
+    def _add_flows(self, packets: Packets, origins: Origins, steps: Column) -> None:
+        own_port = packets.source_port
+        port = packets.destination_port
+        is_answer = _IS_ANSWERING_PORT[own_port] & (port >= FIRST_UNPRIVILEGED_PORT) & ~origins.is_to_group
+        udp_kinds = np.where(origins.is_to_group, BROADCASTS, USES_UDP)
+        kinds = np.where(packets.protocol == TCP, _TCP_KINDS[packets.flags], udp_kinds)
+        is_request = ~is_answer & ((kinds != ONGOING) | (packets.payload > 0) & (port < FIRST_HIGH_UDP_PORT))
+        is_telling = is_request | (packets.protocol == TCP) & (kinds != ONGOING)
+        rows = (is_telling & origins.is_own & (packets.header > 0)).nonzero()[0]
+        ports = (kinds[rows] << 16 | own_port[rows]) << 16 | port[rows]
+        keys = hash_columns(packets.hardware_source[rows], address_keys(packets.destination[rows]), ports)
+        rows = rows[self._flows.rows(packets.time[rows], keys)]
 
-        is_tcp = is_tcp[rows]
-        accepts = is_tcp & (packets.flags[rows] & ACK > 0)
-        kinds = np.where(is_tcp, accepts * SERVES_TCP, np.where(origins.is_to_group[rows], BROADCASTS, USES_UDP))
-        ports = np.where(accepts, packets.source_port[rows], packets.destination_port[rows])
-        ports *= ports < np.where(is_tcp, FIRST_HIGH_TCP_PORT, FIRST_HIGH_UDP_PORT)
-        routers = packets.hardware_destination[rows] * origins.is_leaving[rows]
-        flows = (
-            steps[rows],
-            packets.hardware_source[rows],
-            kinds << 16 | ports,
-            origins.destination_network[rows],
-            routers,
-        )
-        for step, hardware, service, network, router in zip(*map(np.ndarray.tolist, flows), strict=True):
-            usage = self._usage(step, hardware)
-            usage.n_connections += service >> 16 <= USES_UDP
-            if len(usage.services) < MAX_SERVICES:
-                usage.services.add(service)
-            if service in _WEB_SERVICES and len(usage.web_networks) < MAX_NETWORKS:
-                usage.web_networks.add(network)
+        routers = packets.hardware_destination * origins.is_leaving
+        columns = (steps, packets.hardware_source, kinds, own_port, port, origins.destination_network, routers)
+        for step, hardware, *flow, router in zip(*(column[rows].tolist() for column in columns), strict=True):
+            self._usage(step, hardware).add_flow(*flow)
             if router:
                 self._usage(step, router).is_router = True
 
