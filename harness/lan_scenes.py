@@ -116,6 +116,13 @@ ATTACKS = {
         resolve(-900, LAPTOP, PRINTER) + every(2, 0, 60, reply(FALSE_PRINTER, LAPTOP))
     ),
     "ARP: one reply": lambda: [*at_work(-60, 60), (0, reply(FALSE_ROUTER, LAPTOP))],
+    "ARP: from ever new hardware": lambda: (
+        resolve(-60, LAPTOP, ROUTER)
+        + [
+            (n / 10, reply(host.at(ROUTER.address), LAPTOP))
+            for n, host in enumerate([*forged_clients(2), MALLORY, *forged_clients(99, seed=1)])
+        ]
+    ),
     "ARP: by requests": lambda: (
         at_work(-60, 60) + LOOKS_AROUND + every(10, 0, 60, ask(FALSE_ROUTER, LAPTOP, to=LAPTOP))
     ),
@@ -175,6 +182,9 @@ ATTACKS = {
     ),
     "Starvation: a flood": lambda: (
         AN_HOUR_OF_LEASES + [(n / 1000, dhcp(DISCOVER, ghost)) for n, ghost in enumerate(forged_clients(5000))]
+    ),
+    "Starvation: whole leases from forged senders": lambda: (
+        AN_HOUR_OF_LEASES + [pair for n, ghost in enumerate(forged_clients(150)) for pair in lease(n / 10, ghost)]
     ),
     "Starvation: whole leases": lambda: (
         AN_HOUR_OF_LEASES

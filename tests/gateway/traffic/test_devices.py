@@ -74,6 +74,10 @@ def test_a_device_is_new_only_after_the_first_days(captured, incidents_in):
     assert summary(notice) == f"New on the network: front-door ({LOCK.address}, {LOCK.hardware}), made by Espressif"
 
 
+def test_a_device_in_a_second_capture_of_the_same_days_is_not_new(captured, incidents_in):
+    assert incidents_in(captured(ROUTER_ALONE), captured(joins(HOUR_S, LOCK))) == []
+
+
 def test_phones_and_crowds_do_not_flood_the_digest(captured, incidents_in):
     phones = [Host(f"da:a1:19:00:00:{n:02x}", f"192.168.7.{100 + n}") for n in range(60)]
     visits = [pair for n, phone in enumerate(phones) for pair in joins(4 * DAY_S + n * 2 * HOUR_S, phone)]

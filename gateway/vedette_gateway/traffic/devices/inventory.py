@@ -137,7 +137,11 @@ class Inventory:
     def _list(self, time: float, hardware: Hardware, entry: Entry) -> Finding | None:
         if not self._make_room(time):
             return None
-        is_learning = all(known.n_days <= LEARNING_DAYS for known in self.listed.values())
+        # Captures of the same days may be replayed one after the other, so the days must also lie before this one.
+        is_learning = not any(
+            min(known.n_days - 1, time // DAY_S - known.first_s // DAY_S) >= LEARNING_DAYS
+            for known in self.listed.values()
+        )
         name = entry.dhcp_name or entry.mdns_name
         is_namesake = bool(name) and any(name in (known.dhcp_name, known.mdns_name) for known in self.listed.values())
         self.listed[hardware] = self._candidates.pop(hardware)
