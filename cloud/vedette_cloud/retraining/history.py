@@ -26,7 +26,7 @@ from vedette_models.arrays import Floats
 from vedette_models.bundles.file import Bundle
 from vedette_models.rooms.recording import Recording
 from vedette_models.sensors.scoring import SensorModel
-from vedette_models.traffic import hosts
+from vedette_models.traffic import cic, hosts
 
 MAX_NODES = 40  # more add time and teach little
 NS_PER_MS = 10**6
@@ -39,11 +39,13 @@ class History:
     rooms: dict[str, Recording] = field(default_factory=dict)
     traffic_rows: Floats | None = None
     notes: list[str] = field(default_factory=list)
+    frame_rows: Floats | None = None  # the site's traffic in a benchmark's columns
 
 
 def from_store(state: State, days: float) -> History:
     with opened(state.existing().database) as database:
-        return History(stored_history(database, days, MAX_NODES), ordinary_rows(database, hosts.NAME))
+        rooms = stored_history(database, days, MAX_NODES)
+        return History(rooms, ordinary_rows(database, hosts.NAME), frame_rows=ordinary_rows(database, cic.NAME))
 
 
 def from_logs(paths: Sequence[Path], options: LogOptions, days: float, current: Bundle) -> History:

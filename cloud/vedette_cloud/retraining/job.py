@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from vedette_cloud.datasets.captures import Labelled
 from vedette_cloud.parallel import run_each
+from vedette_cloud.retraining.alignment import fit_to_site
 from vedette_cloud.retraining.challenger import check_enough, compare, train_challenger
 from vedette_cloud.retraining.history import History, load_history, save_history
 from vedette_cloud.retraining.task import RoomVerdict, Task, Verdict
@@ -70,7 +71,7 @@ class Job:
                 shutil.rmtree(self._work_folder(by_name[name]), ignore_errors=True)
 
     def run_on_tables(self, sites: list[Site], folders: list[Path]) -> Iterator[Path]:
-        """A model of a benchmark's own columns. It is one model for every site, and runs there in shadow."""
+        """A model of a benchmark's own columns. It is fitted to each site that has rows, and runs there in shadow."""
         best_path = self.folder / "reports" / "tables" / "best-traffic.bundle"
         best = load_bundle(best_path) if best_path.exists() else None
         challenger, verdict = retrain_on_tables(folders, best, self.seed, self.effort)
@@ -78,7 +79,9 @@ class Job:
             challenger.save(best_path)
         for site in sites:
             with self._noting_failure(site):
-                yield self._conclude(site, challenger, verdict, [])
+                yield self._conclude(
+                    site, *fit_to_site(folders, challenger, verdict, site.read().frame_rows, self.seed, self.effort), []
+                )
 
     @contextmanager
     def _noting_failure(self, site: Site) -> Iterator[None]:

@@ -79,10 +79,15 @@ class EndPause(_Command, frozen=True, tag="resume"):
     pause: int
 
 
+class LabelDevice(_Command, frozen=True, tag="label", forbid_unknown_fields=True):
+    hardware: str
+    label: Annotated[str, Meta(max_length=60, pattern=r"^[^\x00-\x1f\x7f]*\Z")] | None = None
+
+
 IncidentCommand = Acknowledge | Mute | MarkNormal
 SettingsCommand = EditEntry | DescribeNodes
 NodeCommand = ReloadAccounts | RemoveNode | RelearnNode | StartPause | EndPause
-Command = ReloadModels | ReloadSettings | NodeCommand | IncidentCommand | SettingsCommand
+Command = ReloadModels | ReloadSettings | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
 
 
 class Result(msgspec.Struct, frozen=True):

@@ -10,7 +10,7 @@ from vedette_gateway.pipeline.marks import can_be_normal, mark_normal
 from vedette_gateway.records.pause import Pause
 from vedette_gateway.settings.editable import Editable
 from vedette_gateway.settings.load import parse_settings, read_text
-from vedette_gateway.store import incidents, journal
+from vedette_gateway.store import devices, incidents, journal
 from vedette_gateway.store.database import transaction
 from vedette_gateway.store.incidents import StoredIncident
 from vedette_gateway.store.journal import Acknowledgement
@@ -56,6 +56,9 @@ def _execute(command: Command, context: Context, supervisor: Supervisor) -> Resu
             return _start_pause(command, context)
         case commands.EndPause():
             return _end_pause(command, context)
+        case commands.LabelDevice(hardware, label):
+            if not devices.set_label(pipeline.database, hardware, (label or "").strip()):
+                return Result("not found", "There is no such device")
         case _:
             assert_never(command)
     return Result()

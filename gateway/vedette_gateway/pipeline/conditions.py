@@ -10,7 +10,7 @@ from vedette_gateway.times import Clock
 
 
 def is_condition(incident: Incident) -> bool:
-    return incident.source.type == "gateway" or incident.kind == "device"
+    return incident.source.type == "gateway" or (incident.kind == "device" and incident.source.type == "node")
 
 
 class Conditions:

@@ -16,6 +16,7 @@ Ending = Literal[
     "recovered",
     "accepted",  # an anomaly that has stood at a steady level for a week
     "marked_normal",
+    "noted",  # news that has no length, such as a new device
     "limit_changed",
     "removed",  # the node is no longer expected
     "unwatched",  # the gateway lost track of it

@@ -46,7 +46,7 @@ class Replay:
         self.incidents += replay_readings(detector, batches)
 
     def add_captures(self, paths: list[Path]) -> None:
-        from vedette_gateway.traffic.watcher import replay_captures
+        from vedette_gateway.traffic.replay import replay_captures
 
         intrusions, notes = replay_captures(self._bundle("traffic"), paths)
         self._note(*notes)

@@ -78,8 +78,8 @@ class Api:
             "/pauses/{number:int}/end": self._end_pause,
         }
         return [
-            *(_route(path, answer, "GET") for path, answer in reads.items()),
-            *(_route(path, answer, "POST") for path, answer in writes.items()),
+            *(json_route(path, answer, "GET") for path, answer in reads.items()),
+            *(json_route(path, answer, "POST") for path, answer in writes.items()),
         ]
 
     def _series(self, request: Request) -> Json:
@@ -122,7 +122,7 @@ class Api:
         return settings.single_pauses(self._backend)
 
 
-def _route(path: str, answer: Callable[[Request], object], method: str) -> Route:
+def json_route(path: str, answer: Callable[[Request], object], method: str) -> Route:
     async def respond(request: Request) -> Response:
         if method == "POST":
             try:

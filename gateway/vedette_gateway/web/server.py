@@ -20,6 +20,7 @@ from vedette_gateway.settings.load import split_address
 from vedette_gateway.settings.schema import DEFAULT_HTTP, Http
 from vedette_gateway.web.api import Api
 from vedette_gateway.web.backend import Backend
+from vedette_gateway.web.devices import device_routes
 from vedette_gateway.web.guard import Guard, explain_error
 from vedette_gateway.web.login import Login, is_loopback, password_file
 from vedette_gateway.web.monitoring import monitoring_routes
@@ -110,6 +111,7 @@ def _application(settings: Http, backend: Backend, vitals: Vitals, is_local: boo
         routes=[
             *Pages(backend, vitals).routes(),
             *Api(backend, vitals).routes(),
+            *device_routes(backend),
             *monitoring_routes(backend.state.database, vitals, backend),
             Mount("/static", StaticFiles(directory=STATIC)),
         ],

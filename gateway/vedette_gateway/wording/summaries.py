@@ -25,6 +25,7 @@ ENDINGS: dict[Ending, tuple[str, str]] = {
         "no longer watched",
         "Its limit was changed or removed; the value has not been seen to come back",
     ),
+    "noted": ("noted", ""),
     "removed": ("no longer watched", "The node was removed"),
     "unwatched": ("no longer watched", "The gateway restarted or changed its model, and cannot tell whether it ended"),
     "superseded": ("continued", "Another incident of this node tells the rest"),
@@ -68,6 +69,10 @@ def _story(incident: Incident, units: Units) -> str:
             return network.describe_deauth(evidence)
         case facts.Attack():
             return network.describe_attack(evidence)
+        case facts.AddressSpoofing() | facts.SecondServer() | facts.DhcpStarvation() | facts.PasswordGuessing():
+            return network.describe_finding(evidence)
+        case facts.LoginSweep() | facts.NewDevice() | facts.ChangedHabits():
+            return network.describe_finding(evidence)
         case facts.LowDisk():
             return gateway.describe_low_disk(evidence)
         case facts.StoreFilling():

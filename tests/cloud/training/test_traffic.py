@@ -9,7 +9,7 @@ from vedette_cloud.datasets.captures import label_capture
 from vedette_cloud.training import intrusion
 from vedette_cloud.training.classifier import coral, predict
 from vedette_cloud.training.transformer import resume_transformer
-from vedette_gateway.traffic.watcher import replay_captures
+from vedette_gateway.traffic.replay import replay_captures
 from vedette_gateway.wording.summaries import summary
 from vedette_models.bundles.file import load_bundle, starter_path
 from vedette_models.errors import BundleError

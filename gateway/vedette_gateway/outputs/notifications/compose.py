@@ -10,6 +10,7 @@ from vedette_gateway.records.incident import Incident
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store.events import What
 from vedette_gateway.times import duration
+from vedette_gateway.wording.network import host_name
 from vedette_gateway.wording.summaries import KIND_NAMES, standing, summary
 
 KIND_ORDER = ("limit", "anomaly", "sensor_fault", "intrusion", "wifi_attack", "device", "silent")
@@ -72,7 +73,7 @@ class News:
         if incident is None:
             return self.text
         lead_in = next((LEAD_INS[what] for what in reversed(self.whats) if what in LEAD_INS), "")
-        if incident.closed is not None:
+        if incident.closed is not None and incident.ending != "noted":
             lead_in = f"{standing(incident)} after {duration(incident.closed - incident.opened)}. "
         elif "opened" in self.whats:
             lead_in = ""
@@ -135,7 +136,7 @@ def _shares_line(item: News, other: News) -> bool:
 
 
 def _node(item: News, settings: Settings) -> str:
-    return settings.label_of(item.incident.node) if item.incident else ""
+    return (host_name(item.incident) or settings.label_of(item.incident.node)) if item.incident else ""
 
 
 def _link(page: str | None, news: list[News]) -> str | None:

@@ -18,6 +18,7 @@ from vedette_gateway.store.incidents import Search, StoredIncident
 from vedette_gateway.times import iso
 from vedette_gateway.web.backend import Backend, Json
 from vedette_gateway.wording.marks import describe_coverage
+from vedette_gateway.wording.network import host_name
 from vedette_gateway.wording.public import public
 from vedette_gateway.wording.units import METRIC, Units
 
@@ -84,7 +85,7 @@ def _as_json(backend: Backend, stored: StoredIncident, muted_until: int | None, 
     if isinstance(incident.evidence, LimitPassed):
         began_ms = incident.evidence.began
     return public(incident, units) | {
-        "label": backend.settings.label_of(incident.node),
+        "label": host_name(incident) or backend.settings.label_of(incident.node),
         "began": iso(began_ms),
         "acknowledged": stored.acknowledged,
         "normal": stored.normal if can_be_normal(incident) else None,
