@@ -1,7 +1,7 @@
 """Tries a new model on the gateway's recent history, beside the one in use."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,8 @@ from vedette_models.errors import BundleError
 from vedette_models.sensors.inputs import N_INPUTS
 from vedette_models.sensors.scoring import SensorModel
 from vedette_models.sensors.signals import MAX_SIGNALS, series_channels
-from vedette_models.traffic import hosts
-from vedette_models.traffic.classifier import Classifier
+from vedette_models.traffic import cic, hosts
+from vedette_models.traffic.classifier import MIN_SITE_ROWS, Classifier
 
 MIN_MINUTES = 24 * 60
 BUDGET_S = 30  # for one run over the history; a large model is tried on less of it
@@ -28,6 +28,7 @@ MAX_STEP_S = 0.25
 MAX_TRAFFIC_ROW_S = 0.005
 BLIND_SHARE = 0.6  # of what the model in use catches
 MIN_TRAFFIC_ROWS = 200
+MAX_FLAGGED_SHARE = 0.002  # with more, a model of a benchmark stays in shadow until it is fitted to the site
 
 
 class Findings(NamedTuple):
@@ -83,10 +84,12 @@ def _within(histories: dict[str, NodeHistory], series_minutes: int) -> dict[str,
 
 
 def try_traffic_model(new: Classifier, current: Classifier, database: Database) -> Findings | None:
-    """As `try_sensor_model`. Only per-host features are kept, so other models have no history."""
+    """As `try_sensor_model`. It is tried on the rows that the gateway has sampled of the site's traffic."""
     rows = np.ones((64, len(new.columns)), np.float32)
     if (row_s := _cost_s(lambda: new.probabilities(rows)) / len(rows)) > MAX_TRAFFIC_ROW_S:
         raise TooSlowError(f"it is too slow: {row_s * 1000:.0f} ms a row")
+    if set(new.columns) <= set(cic.COLUMNS):
+        return _try_benchmark_model(new, database)
     history = ordinary_rows(database, hosts.NAME)
     if not set(new.columns) <= set(hosts.COLUMNS) or history is None or len(history) < MIN_TRAFFIC_ROWS:
         return None
@@ -104,8 +107,18 @@ def try_traffic_model(new: Classifier, current: Classifier, database: Database) 
     return Findings(f"{alarms}; {caught}")
 
 
-def _n_flagged(model: Classifier, rows: Floats) -> int:
-    scores = model.attack_scores(rows, hosts.COLUMNS)
+def _try_benchmark_model(new: Classifier, database: Database) -> Findings | None:
+    """It raises only notices, and the starter goes on beside it. So it can flood, and cannot leave anyone blind."""
+    history = ordinary_rows(database, cic.NAME)
+    if history is None or len(history) < MIN_SITE_ROWS:
+        return None
+    n_false = _n_flagged(new, history, cic.COLUMNS)
+    findings = f"{n_false:,} of {len(history):,} ordinary rows flagged"
+    return Findings(findings) if n_false <= MAX_FLAGGED_SHARE * len(history) else None
+
+
+def _n_flagged(model: Classifier, rows: Floats, columns: Sequence[str] = hosts.COLUMNS) -> int:
+    scores = model.attack_scores(rows, columns)
     if not np.isfinite(scores).all():
         raise BundleError("some of its scores were not finite")
     return int((scores >= model.threshold).sum())
