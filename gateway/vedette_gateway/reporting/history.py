@@ -83,8 +83,9 @@ class NodeHistory:
         """In the order of their times."""
         if hour not in self._readings and hour in self._rollups:
             rollup = self._rollups[hour]
-            pages = readings.pages(self._database, rollup.first_id - 1, rollup.last_id, self.node)
-            own = [reading for _, page in pages for reading in page if reading.time // HOUR_MS == hour]
+            span = (hour * HOUR_MS, (hour + 1) * HOUR_MS)
+            pages = readings.pages(self._database, rollup.first_id - 1, rollup.last_id, self.node, span)
+            own = [reading for _, page in pages for reading in page]
             self._readings = {hour: self._corrections.applied(sorted(own, key=lambda reading: reading.time))}
         return self._readings.get(hour, [])
 

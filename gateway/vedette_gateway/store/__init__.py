@@ -1,1 +1,1 @@
-"""The local SQLite store: an append-only log of readings, and what is derived from it."""
+"""The local SQLite store: a log of recent readings, sealed columns of older ones, and what is derived from them."""

@@ -122,7 +122,13 @@ def add_number(database: Database, key: str, amount: int) -> None:
 
 
 def newest_id(database: Database, table: Log) -> int:
-    return int(database.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0])
+    newest = int(database.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0])
+    return max(newest, get_number(database, "sealed")) if table == "readings" else newest
+
+
+def used_bytes(database: Database) -> int:
+    query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+    return int(database.execute(query).fetchone()[0]) * PAGE_BYTES
 
 
 @contextmanager
@@ -140,6 +146,7 @@ def _open(path: Path) -> Database:
     database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", BUSY_S, isolation_level=None, uri=True)
     try:
         database.execute("PRAGMA synchronous = FULL")
+        database.execute("PRAGMA secure_delete = OFF")  # Debian's default writes each freed page once more
         database.execute("PRAGMA journal_size_limit = 16000000")
     except sqlite3.Error:
         database.close()

@@ -56,11 +56,10 @@ def _node_history(
     after_id = get_number(database, "checkpoint") if first_id is None else first_id - 1
     times = array("q")
     values = array("d")
-    for _, page in readings.pages(database, after_id, node=node):
+    for _, page in readings.pages(database, after_id, node=node, span=(since_ms, info.time + 1)):
         for reading in page:
-            if since_ms <= reading.time <= info.time:
-                times.append(reading.time)
-                values.extend(map(reading.values.get, info.channels, repeat(nan)))
+            times.append(reading.time)
+            values.extend(map(reading.values.get, info.channels, repeat(nan)))
     table = np.array(values).reshape(len(times), len(info.channels))
     times_ms = np.array(times)
     keep = np.ones(len(times_ms), bool)

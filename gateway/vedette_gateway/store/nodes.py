@@ -30,6 +30,7 @@ def nodes_with_newest_times(database: Database) -> dict[str, NodeInfo]:
         info = nodes.setdefault(name, NodeInfo())
         info.time = time
         info.retired = False
+        info.is_only_imported = False
     return nodes
 
 

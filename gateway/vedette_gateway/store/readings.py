@@ -1,91 +1,61 @@
-"""The log of readings, in the order that they were committed."""
+"""All stored readings, whether they are sealed or still in the log. Each keeps the id that it was committed with."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
 
-import msgspec
+import numpy as np
 
 from vedette_gateway.records.pause import Span
 from vedette_gateway.records.reading import Reading
-from vedette_gateway.store.database import LAST_ID, Database
+from vedette_gateway.store import recent, sealed
+from vedette_gateway.store.columns import BOOT, FLAGS, HAS_BOOT, SEQ, as_readings, taken
+from vedette_gateway.store.database import LAST_ID, Database, get_number, newest_id
+from vedette_gateway.store.sealed import Page
+from vedette_gateway.times import DAY_MS
 
-log = logging.getLogger(__name__)
-
-PAGE_ROWS = 5000
-SEARCHED_ROWS = 500_000
-
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(dict[str, float]).decode
-
-
-def append(database: Database, first_id: int, readings: Sequence[Reading]) -> None:
-    database.executemany(
-        "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
-        [
-            (
-                number,
-                reading.node,
-                reading.time,
-                reading.boot,
-                reading.seq,
-                +reading.estimated,  # sqlite3 binds a plain int or string far faster than a bool or None
-                +reading.late,
-                reading.score,
-                _encode(reading.values).decode(),
-                _encode(reading.impossible).decode() if reading.impossible else "",
-            )
-            for number, reading in enumerate(readings, first_id)
-        ],
-    )
+SEARCHED_READINGS = 500_000
 
 
 def pages(
     database: Database, after_id: int = 0, last_id: int = LAST_ID, node: str | None = None, span: Span | None = None
-) -> Iterator[tuple[list[int], list[Reading]]]:
-    """Ids and readings. Each page is its own query, so that a slow reader does not hold up the log."""
-    start_ms, end_ms = span or (None, None)
-    while rows := database.execute(
-        "SELECT id, node, time, channels, impossible, boot, seq, estimated, late, score FROM readings"
-        " WHERE id > ?1 AND id <= ?2 AND (?3 IS NULL OR node = ?3)"
-        " AND (?5 IS NULL OR (time >= ?5 AND time < ?6)) ORDER BY id LIMIT ?4",
-        (after_id, last_id, node, PAGE_ROWS, start_ms, end_ms),
-    ).fetchall():
+) -> Iterator[Page]:
+    """Ids and readings, in that order. No query stays open, so a slow reader holds up neither commits nor sealing."""
+    while after_id < last_id:
+        sealed_id = get_number(database, "sealed")
+        if after_id < sealed_id:
+            yield from sealed.pages(database, after_id, min(last_id, sealed_id), node, span)
+            after_id = sealed_id
+            continue
+        rows = recent.select(database, after_id, last_id, node, span)
+        if get_number(database, "sealed") != sealed_id:  # some may have left the log just before
+            continue
+        if not rows:
+            return
         after_id = rows[-1][0]
-        try:
-            page = _as_readings(rows)
-        except (msgspec.DecodeError, TypeError):
-            rows = list(filter(_decodes, rows))
-            page = _as_readings(rows)
+        ids, page = recent.as_page(rows)
         if page:
-            yield [row[0] for row in rows], page
+            yield ids, page
 
 
-def _as_readings(rows: list[Any]) -> list[Reading]:
-    return [
-        Reading(
-            node, time, _decode(values), impossible and _decode(impossible), boot, seq, estimated > 0, late > 0, score
-        )
-        for _, node, time, values, impossible, boot, seq, estimated, late, score in rows
-    ]
-
-
-def _decodes(row: Any) -> bool:
-    try:
-        _as_readings([row])
-    except (msgspec.DecodeError, TypeError) as error:
-        log.warning("Stored reading %s cannot be read and is passed over; it stays in the store (%s)", row[0], error)
-        return False
-    return True
+def days_by_node(database: Database) -> dict[str, list[int]]:
+    """The days since 1970 on which each node has readings, in order."""
+    days = defaultdict(set)
+    # The log comes first, since readings move from there.
+    for source in (f"SELECT DISTINCT node, time / {DAY_MS} FROM readings", "SELECT DISTINCT node, day FROM sealed"):
+        for node, day in database.execute(source):
+            days[node].add(day)
+    return {node: sorted(own) for node, own in days.items()}
 
 
 def find_original(database: Database, repeat: Reading) -> Reading | None:
-    """Searches back from the newest, where nearly every repeat is. The log has no index, so not all the way."""
-    row = database.execute(
-        "SELECT id FROM readings WHERE id > (SELECT max(id) FROM readings) - ? AND seq = ? AND boot = ? AND node = ?"
-        " ORDER BY id DESC LIMIT 1",
-        (SEARCHED_ROWS, repeat.seq, repeat.boot, repeat.node),
-    ).fetchone()
-    if row is None:
-        return None
-    return next((page[0] for _, page in pages(database, row[0] - 1, row[0])), None)
+    """Searches back from the newest, where nearly every repeat is. There is no index, so not all the way."""
+    after_id = newest_id(database, "readings") - SEARCHED_READINGS
+    found_id = recent.find(database, after_id, repeat.node, repeat.boot, repeat.seq)
+    if found_id is not None:
+        return next((page[0] for _, page in pages(database, found_id - 1, found_id)), None)
+    for table in sealed.tables_of(database, repeat.node, after_id=after_id):
+        boots, seqs, flags = table.integers[[BOOT, SEQ, FLAGS]]
+        rows = np.flatnonzero((seqs == repeat.seq) & (boots == repeat.boot) & (flags & HAS_BOOT > 0))
+        if len(rows):
+            return as_readings(repeat.node, taken(table, rows[-1:]))[0]
+    return None

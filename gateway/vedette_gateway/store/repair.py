@@ -13,6 +13,7 @@ from vedette_gateway.store.database import (
     add_number,
     connect,
     damage_marker,
+    get_number,
     newest_id,
     set_number,
     transaction,
@@ -90,6 +91,8 @@ def _salvage(damaged: Path, fresh: Path) -> int:
             rows = _rows_by_id(source, table) if columns[0] == "id" else _rows_until_damage(source, table)
             target.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})", rows)
         n_saved: int = target.execute("SELECT count(*) FROM readings").fetchone()[0]
+        if "sealed" in _schema(target):
+            n_saved += _count_sealed(target)
         newest_reading = newest_id(target, "readings")
         set_number(target, "gone", newest_reading - n_saved)
         # Ids beyond the newest that was saved will be used again.
@@ -99,6 +102,16 @@ def _salvage(damaged: Path, fresh: Path) -> int:
         target.execute(pull_back, (newest_id(target, "events"), "cursor.events.%"))
         add_number(target, "repairs", 1)
     return n_saved
+
+
+def _count_sealed(target: Database) -> int:
+    """It also says again where they end, since meta may have been lost."""
+    # Until a converted store has been shrunk, a new store's first page may point at other tables' pages.
+    target.execute("DELETE FROM sealed WHERE typeof(segment) != 'integer' OR typeof(content) != 'blob'")
+    n_sealed, sealed_id = target.execute("SELECT total(n_readings), coalesce(max(segment), 0) FROM sealed").fetchone()
+    set_number(target, "sealed", sealed_id)
+    set_number(target, "checkpoint", max(sealed_id, get_number(target, "checkpoint")))
+    return int(n_sealed)
 
 
 def _open_leniently(path: Path, first_page: bytes) -> Database:

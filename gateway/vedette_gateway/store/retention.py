@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from vedette_gateway.settings.schema import Store
 from vedette_gateway.store.database import (
-    PAGE_BYTES,
     Database,
     add_number,
     get_number,
@@ -12,6 +11,7 @@ from vedette_gateway.store.database import (
     set_number,
     transaction,
 )
+from vedette_gateway.store.database import used_bytes as used_bytes
 
 ROWS_AT_ONCE = 20_000
 LOW_DISK_BYTES = 100e6
@@ -29,11 +29,6 @@ class Forecast(NamedTuple):
     days_until_full: float
     days_until_dropping: float
     n_unsent: int  # to InfluxDB
-
-
-def used_bytes(database: Database) -> int:
-    query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
-    return int(database.execute(query).fetchone()[0]) * PAGE_BYTES
 
 
 def note_running_time(database: Database, seconds: int, newest_reading_id: int) -> None:
@@ -61,21 +56,25 @@ def forecast(database: Database, limits: Store, forwards: bool) -> Forecast | No
 def prune(database: Database, limits: Store, forwards: bool, is_disk_low: bool = False) -> bool:
     """Drops one lot of the oldest readings if any are due. Returns whether there may be more."""
     oldest = _oldest(database)
+    [segment] = database.execute("SELECT coalesce(min(segment), 0) FROM sealed").fetchone()  # it goes as a whole
     is_too_large = used_bytes(database) > limits.max_gb * 1e9
     if is_too_large and (is_disk_low or _days_of_grace(database) <= 0):
         if not get_number(database, "dropped_for_size"):
             set_number(database, "dropped_for_size", 1)
-        due = oldest + min(ROWS_AT_ONCE, (newest_id(database, "readings") - oldest) // 20)
+        due = segment or oldest + min(ROWS_AT_ONCE, (newest_id(database, "readings") - oldest) // 20)
     else:
-        due = min(_last_too_old(database, limits.keep_days), oldest + ROWS_AT_ONCE)
+        due = min(_last_too_old(database, limits.keep_days), segment or oldest + ROWS_AT_ONCE)
         if forwards:  # age alone never drops what is unsent
             due = min(due, get_number(database, INFLUX_CURSOR))
     # Readings after the checkpoint are needed for a restart, and the newest keeps its id from being reused.
     due = min(due, get_number(database, "checkpoint") - 1)
-    if due < oldest:
+    if due < max(oldest, segment):
         return False
     with transaction(database):
-        add_number(database, "gone", database.execute("DELETE FROM readings WHERE id <= ?", (due,)).rowcount)
+        [n_sealed] = database.execute("SELECT total(n_readings) FROM sealed WHERE segment <= ?", (due,)).fetchone()
+        database.execute("DELETE FROM sealed WHERE segment <= ?", (due,))
+        n_logged = database.execute("DELETE FROM readings WHERE id <= ?", (due,)).rowcount
+        add_number(database, "gone", int(n_sealed) + n_logged)
         database.execute("DELETE FROM rollups WHERE last_id <= ?", (due,))
         database.execute("DELETE FROM seen WHERE reading_id <= ?", (due,))
         database.execute("DELETE FROM marks WHERE reading_id <= ?", (due,))
@@ -133,4 +132,5 @@ def _last_too_old(database: Database, keep_days: float) -> int:
 
 
 def _oldest(database: Database) -> int:
-    return int(database.execute("SELECT coalesce(min(id), 1) FROM readings").fetchone()[0])
+    query = "SELECT coalesce((SELECT min(id) FROM sealed), (SELECT min(id) FROM readings), 1)"
+    return int(database.execute(query).fetchone()[0])

@@ -1,8 +1,12 @@
-"""Each node's hours in brief. They draw long charts, and say where in the log an hour's readings lie."""
+"""Each node's hours in brief. They draw long charts, and say where an hour's readings lie.
+
+The table holds the hours that have readings in the log. Those of sealed readings are worked out when asked for.
+"""
 
 from array import array
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from struct import Struct
 from typing import NamedTuple
 
@@ -10,8 +14,14 @@ import msgspec
 import numpy as np
 
 from vedette_gateway.records.reading import Reading
+from vedette_gateway.store import sealed
+from vedette_gateway.store.columns import ID, IMPOSSIBLE, TIME, Day, taken
 from vedette_gateway.store.database import Database, decoded
-from vedette_gateway.times import HOUR_MS
+from vedette_gateway.store.packing import Table
+from vedette_gateway.store.sealed import Band as Band
+from vedette_gateway.times import DAY_MS, HOUR_MS
+
+HOURS_A_DAY = DAY_MS // HOUR_MS
 
 
 class Statistics(NamedTuple):
@@ -32,9 +42,6 @@ class Statistics(NamedTuple):
         return Statistics(rounded(self.low + offset), rounded(self.high + offset), total, self.n_values)
 
 
-Band = dict[str, tuple[float, float]]  # by channel: the usual range
-
-
 class Rollup(NamedTuple):
     node: str
     hour: int  # since 1970
@@ -53,6 +60,7 @@ class Rollup(NamedTuple):
 
 _STATISTICS = msgspec.json.Decoder(dict[str, Statistics])
 _BAND = msgspec.json.Decoder(Band)
+_SEALED_HOURS = "node = ?1 AND hour BETWEEN ?2 * 24 AND ?2 * 24 + 23 AND last_id <= ?3"
 
 
 @cache
@@ -110,7 +118,7 @@ class UnsavedRollups:
     def save(self, database: Database, usual_band: Callable[[str, int], Band]) -> None:
         """Inside a transaction; call `saved` once that has committed."""
         for rollup in self.hours():
-            earlier = stored_rollups(database, rollup.node, rollup.hour, rollup.hour)
+            earlier = _rows(database, rollup.node, rollup.hour, rollup.hour)
             band = earlier[0][1] if earlier else usual_band(rollup.node, rollup.hour)
             whole = rollup.merged(earlier[0][0]) if earlier else rollup
             texts = [msgspec.json.encode(content).decode() for content in (whole.statistics, band)]
@@ -122,6 +130,58 @@ class UnsavedRollups:
 
 
 def stored_rollups(database: Database, node: str, first_hour: int, last_hour: int) -> list[tuple[Rollup, Band]]:
+    """One for each hour that has readings up to the checkpoint, in order."""
+    rows = _rows(database, node, first_hour, last_hour)  # first, since readings move from there
+    found = {rollup.hour: (rollup, band) for rollup, band in rows}
+    for table, bands in sealed.node_days(database, node, (first_hour * HOUR_MS, (last_hour + 1) * HOUR_MS)):
+        ids = table.integers[ID]
+        hours = table.integers[TIME] // HOUR_MS
+        is_wanted = (hours >= first_hour) & (hours <= last_hour)
+        day_start = int(hours[0]) // HOURS_A_DAY * HOURS_A_DAY
+        for hour in found.keys() & range(day_start, day_start + HOURS_A_DAY):
+            row, _ = found[hour]  # it stays whole until its last reading is sealed
+            is_wanted &= (hours != hour) | (ids < row.first_id) | (ids > row.last_id)
+        for rollup in _of_table(node, taken(table, is_wanted)):
+            band: Band = {}
+            if rollup.hour in found:
+                row, band = found[rollup.hour]
+                rollup = rollup.merged(row)
+            found[rollup.hour] = rollup, bands.get(rollup.hour, band)
+    return [found[hour] for hour in sorted(found)]
+
+
+def bands_to_seal(database: Database, day: Day, last_id: int) -> dict[int, Band]:
+    rows = database.execute(f"SELECT hour, usual FROM rollups WHERE {_SEALED_HOURS}", (*day, last_id))
+    return {hour: decoded(_BAND, band) or {} for hour, band in rows}
+
+
+def drop_sealed(database: Database, day: Day, last_id: int) -> None:
+    database.execute(f"DELETE FROM rollups WHERE {_SEALED_HOURS}", (*day, last_id))
+
+
+def first_id_of_last_hours(database: Database, node: str, n_hours: int) -> int | None:
+    """Where the node's newest hours with data begin. Of sealed readings, it takes whole days."""
+    first_id, n_found = database.execute(
+        "SELECT min(first_id), count(*) FROM (SELECT first_id FROM rollups WHERE node = ? ORDER BY hour DESC LIMIT ?)",
+        (node, n_hours),
+    ).fetchone()
+    first_sealed = None
+    if n_found < n_hours and (days := sealed.days_of(database, node)):
+        first_day = days[-((n_hours - n_found) // HOURS_A_DAY + 2) :][0]
+        query = "SELECT min(+id) FROM sealed WHERE node = ? AND day >= ?"
+        [first_sealed] = database.execute(query, (node, first_day)).fetchone()
+    return min(filter(None, [first_id, first_sealed]), default=None)
+
+
+def first_hour_of(database: Database, node: str) -> int | None:
+    [first_hour] = database.execute("SELECT min(hour) FROM rollups WHERE node = ?", (node,)).fetchone()
+    hours = [] if first_hour is None else [first_hour]
+    for table, _ in islice(sealed.node_days(database, node, sealed.ALL_TIME), 1):
+        hours.append(int(table.integers[TIME].min()) // HOUR_MS)
+    return min(hours, default=None)
+
+
+def _rows(database: Database, node: str, first_hour: int, last_hour: int) -> list[tuple[Rollup, Band]]:
     rows = database.execute(
         "SELECT hour, first_id, last_id, stats, usual FROM rollups WHERE node = ? AND hour BETWEEN ? AND ?",
         (node, first_hour, last_hour),
@@ -132,18 +192,29 @@ def stored_rollups(database: Database, node: str, first_hour: int, last_hour: in
     ]
 
 
-def first_id_of_last_hours(database: Database, node: str, n_hours: int) -> int | None:
-    """Where in the log the node's newest hours with data begin."""
-    first_id: int | None = database.execute(
-        "SELECT min(first_id) FROM (SELECT first_id FROM rollups WHERE node = ? ORDER BY hour DESC LIMIT ?)",
-        (node, n_hours),
-    ).fetchone()[0]
-    return first_id
-
-
-def first_hour_of(database: Database, node: str) -> int | None:
-    first_hour: int | None = database.execute("SELECT min(hour) FROM rollups WHERE node = ?", (node,)).fetchone()[0]
-    return first_hour
+def _of_table(node: str, table: Table) -> Iterator[Rollup]:
+    all_hours = table.integers[TIME] // HOUR_MS
+    if not len(all_hours):
+        return
+    order = all_hours.argsort(kind="stable")
+    hours, starts = np.unique(all_hours[order], return_index=True)
+    ids = table.integers[ID, order]
+    columns = [index for index, name in enumerate(table.names) if not name.startswith(IMPOSSIBLE)]
+    names = [table.names[index] for index in columns]
+    values = table.values[columns].T[order]  # (n_readings, n_names)
+    is_present = ~np.isnan(values)
+    by_hour = (
+        hours,
+        np.minimum.reduceat(ids, starts),
+        np.maximum.reduceat(ids, starts),
+        np.fmin.reduceat(values, starts),
+        np.fmax.reduceat(values, starts),
+        np.add.reduceat(np.where(is_present, values, 0), starts),
+        np.add.reduceat(is_present, starts, dtype=np.int64),
+    )
+    for hour, first_id, last_id, *fields in zip(*(column.tolist() for column in by_hour), strict=True):
+        statistics = zip(names, map(Statistics, *fields), strict=True)
+        yield Rollup(node, hour, first_id, last_id, {name: own for name, own in statistics if own.n_values})
 
 
 def rounded(value: float) -> float:

@@ -28,4 +28,8 @@ def _to_format_2(database: sqlite3.Connection) -> None:
     type_incidents(database)
 
 
-STEPS: tuple[Step, ...] = (_to_format_1, _to_format_2)
+def _add_sealed_readings(database: sqlite3.Connection) -> None:
+    _run_script(database, "sealed_readings.sql")
+
+
+STEPS: tuple[Step, ...] = (_to_format_1, _to_format_2, _add_sealed_readings)

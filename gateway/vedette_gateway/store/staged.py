@@ -1,0 +1,26 @@
+"""An import that waits beside the store, in a store of its own, until the gateway takes it in."""
+
+from pathlib import Path
+
+from vedette_gateway.store import sealed
+from vedette_gateway.store.database import Database, get_number, newest_id, set_number
+
+
+def staged_path(folder: Path) -> Path:
+    return folder / "import.sqlite"
+
+
+def was_taken(database: Database, staged: Database) -> bool:
+    """The gateway may have been killed before it could delete the file."""
+    return get_number(database, "last_import") == get_number(staged, "import")
+
+
+def take_readings(database: Database, staged: Database) -> int:
+    """Inside a transaction, with the whole log sealed. Returns the last id that it gave out."""
+    offset = newest_id(database, "readings")
+    query = "SELECT id + ?1, segment + ?1, node, day, n_readings, usual, content FROM sealed ORDER BY id"
+    sealed.insert(database, staged.execute(query, (offset,)))
+    last_id = offset + newest_id(staged, "readings")
+    set_number(database, "sealed", last_id)
+    set_number(database, "last_import", get_number(staged, "import"))
+    return last_id
