@@ -1,6 +1,7 @@
 """The `vedette` command: finds each subcommand's module and turns a user's mistake into one line."""
 
 import importlib
+import keyword
 import os
 import sys
 from functools import cache
@@ -15,7 +16,7 @@ from vedette_models.errors import VedetteError
 
 # Each is a module of this package with a Typer `app`.
 COMMANDS = ["demo", "gateway", "status", "export", "report", "replay", "node", "flash", "model", "doctor", "service"]
-COMMANDS += ["reload", "password", "notify", "backup", "restore", "pair"]
+COMMANDS += ["reload", "password", "notify", "backup", "restore", "pair", "import"]
 EXTRAS = {
     "cloud": {"matplotlib", "onnx", "onnxscript", "pytorch_tabnet", "scipy", "shap", "sklearn", "torch", "xgboost"},
     "flash": {"esptool", "littlefs", "mpy_cross"},
@@ -36,7 +37,8 @@ class LazyCommands(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name in COMMANDS:
-            command_app = importlib.import_module(f"{__package__}.{cmd_name}").app
+            module = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+            command_app = importlib.import_module(f"{__package__}.{module}").app
         elif cmd_name in cloud_commands():
             command_app = cloud_commands()[cmd_name].load()
         else:
@@ -86,6 +88,8 @@ def main() -> None:
         sys.exit(f"vedette: {error}")
     except OSError as error:
         sys.exit(f"vedette: {error.filename}: {error.strerror}" if error.filename else f"vedette: {error}")
+    except MemoryError:
+        sys.exit("vedette: this machine has too little memory for that; give it less at a time")
     except ModuleNotFoundError as error:
         for extra, modules in EXTRAS.items():
             if error.name in modules:

@@ -15,6 +15,7 @@ from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.settings.pauses import Pauses
 from vedette_gateway.settings.schema import Settings
 from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensors.state import N_HOURS
 
 
 class Detector:
@@ -83,6 +84,10 @@ class Detector:
         self.restore(node, NodeChecks())
         self.scorer.series.forget(node)
 
+    def keep_only_learned(self, node: str) -> None:
+        """For a node that has only a history. What was wrong at its end, or which sensors it had, may be long over."""
+        self.restore(node, self.checks[self.slots[node]].learned_part())
+
     def run_out_delays(self, now_ms: int) -> list[Incident]:
         """At the end of a log: each last value holds until then."""
         changes: list[Incident] = []
@@ -95,6 +100,9 @@ class Detector:
 
     def usual_band(self, node: str, hour: int) -> dict[str, tuple[float, float]]:
         return self.scorer.series.usual_band(node, hour, self.checks[self.slots[node]].period_ms)
+
+    def usual_bands(self, node: str) -> list[dict[str, tuple[float, float]]]:
+        return self.scorer.series.usual_bands(node, range(N_HOURS), self.checks[self.slots[node]].period_ms)
 
     def process(self, readings: Sequence[Reading]) -> list[Incident]:
         """Returns the changes of incidents, in order. Marks late readings and notes scores on the readings."""

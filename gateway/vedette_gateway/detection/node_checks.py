@@ -118,6 +118,14 @@ class NodeChecks(CheckState):
         self.stuck.records.clear()
         self.episodes.relearn()
 
+    def learned_part(self) -> "NodeChecks":
+        """Fresh checks, which know only how long the node's air has stood still, and what was marked as normal."""
+        return NodeChecks(
+            missing=MissingCheck(now=self.missing.now),
+            stuck=StuckCheck(records=dict(self.stuck.records)),
+            anomalies=Anomalies(marks=self.anomalies.marks),
+        )
+
     def _follow_period(self, span_ms: int) -> None:
         if not self.period_ms and span_ms > HOUR_MS:  # the first reading may be a cached one, or by a wrong clock
             self.period_ms = 10 * DEFAULT_PERIOD_MS

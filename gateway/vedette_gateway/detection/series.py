@@ -1,5 +1,6 @@
 """Every node's series and their states, and the sorting of readings into them."""
 
+from collections.abc import Sequence
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -86,15 +87,21 @@ class NodeSeries:
         return 0
 
     def usual_band(self, node: str, hour: int, period_ms: float) -> dict[str, tuple[float, float]]:
-        """Each scored channel's usual range at this hour of the day, in the units of a reading."""
-        bands = {}
+        return self.usual_bands(node, [hour], period_ms)[0]
+
+    def usual_bands(self, node: str, hours: Sequence[int], period_ms: float) -> list[dict[str, tuple[float, float]]]:
+        """Each scored channel's usual range at these hours of the day, in the units of a reading."""
+        bands: list[dict[str, tuple[float, float]]] = [{} for _ in hours]
         for channels, row in self._rows.get(node, {}).items():
-            lows, highs = usual.band(self.states(len(channels)), row)[hour % N_HOURS].tolist()
+            levels = usual.band(self.states(len(channels)), row)
             share = period_ms / MINUTE_MS if is_count(channels) else 1
-            for name, low, high in zip(channels, lows, highs, strict=False):
-                if not isnan(high):
-                    to_value = signal_of(name).to_value
-                    bands[name] = (round(to_value(low) * share, 2), round(to_value(high) * share, 2))
+            converters = [signal_of(name).to_value for name in channels]
+            for band, hour in zip(bands, hours, strict=True):
+                for name, to_value, low, high in zip(
+                    channels, converters, *levels[hour % N_HOURS].tolist(), strict=False
+                ):
+                    if not isnan(high):
+                        band[name] = (round(to_value(low) * share, 2), round(to_value(high) * share, 2))
         return bands
 
     def add(self, index: int, node: str, time_ms: int, values: dict[str, float]) -> None:

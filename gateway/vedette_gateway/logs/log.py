@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import isnan
 
 import numpy as np
 import pandas as pd
 
 from vedette_gateway.records.reading import Reading
+from vedette_gateway.store.columns import as_dicts
 from vedette_models.arrays import Doubles, Flags
 from vedette_models.channels import channel
 from vedette_models.rooms.recording import Recording, record
+
+BATCH_READINGS = 20_000
 
 
 @dataclass
@@ -35,39 +37,26 @@ class Log:
 
     def possible_values(self, rows: pd.DataFrame) -> Doubles:
         values = rows[self.channels].to_numpy(float)
-        return np.where(self._is_possible(values), values, np.nan)
+        return np.where(_is_possible(self.channels, values), values, np.nan)
 
-    def _is_possible(self, values: Doubles) -> Flags:
-        lows = np.array([channel(name).low for name in self.channels])
-        highs = np.array([channel(name).high for name in self.channels])
-        is_possible: Flags = (values >= lows) & (values <= highs)
-        return is_possible
-
-    def batches(self, size: int = 20_000) -> Iterator[list[Reading]]:
+    def batches(self, size: int = BATCH_READINGS) -> Iterator[list[Reading]]:
         names = self.channels
         for start in range(0, len(self.table), size):
             part = self.table.iloc[start : start + size]
-            values = part[names].to_numpy(float)
-            rows = zip(part["node"].tolist(), part["time"].tolist(), values.tolist(), strict=True)
-            batch = [Reading(node, time, dict(zip(names, row, strict=False))) for node, time, row in rows]
-            for row, column in np.argwhere(~self._is_possible(values)).tolist():
-                reading = batch[row]
-                value = reading.values.pop(names[column])
-                if not isnan(value):
-                    reading.impossible = {**(reading.impossible or {}), names[column]: value}
-            yield batch
+            yield make_readings(part["node"].tolist(), part["time"].tolist(), names, part[names].to_numpy(float))
 
 
-def merge_logs(logs: list[Log]) -> Log:
-    notes = [note for log in logs for note in log.notes]
-    stacked = pd.concat([log.table.assign(label=np.nan if log.labels is None else log.labels) for log in logs])
-    table = stacked.groupby(["time", "node"], as_index=False).first()
-    n_repeated = count_values(stacked) - count_values(table)
-    if n_repeated:
-        notes.append(f"skipped {n_repeated:,} values that an earlier file has for the same node and time")
-    labels = table.pop("label")
-    return Log(table, labels if labels.notna().any() else None, notes)
+def make_readings(nodes: list[str], times: list[int], names: list[str], values: Doubles) -> list[Reading]:
+    """`values` is (n_readings, n_names), with NaN where one is missing."""
+    is_possible = _is_possible(names, values)
+    readings = list(map(Reading, nodes, times, as_dicts(names, values, is_possible)))
+    for row, column in np.argwhere(~is_possible & ~np.isnan(values)).tolist():
+        readings[row].impossible = {**(readings[row].impossible or {}), names[column]: values.item(row, column)}
+    return readings
 
 
-def count_values(table: pd.DataFrame) -> int:
-    return int(table.drop(columns=["time", "node", "label"], errors="ignore").count().sum())
+def _is_possible(names: list[str], values: Doubles) -> Flags:
+    lows = np.array([channel(name).low for name in names])
+    highs = np.array([channel(name).high for name in names])
+    is_possible: Flags = (values >= lows) & (values <= highs)
+    return is_possible

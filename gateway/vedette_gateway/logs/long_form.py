@@ -7,6 +7,7 @@ import pandas as pd
 from vedette_gateway.intake.names import IGNORE, STRUCTURE, find_channel, is_some_temperature, words_of
 from vedette_gateway.logs.entities import MEASURED_ATTRIBUTES, Entity, channel_for, is_controller, split_entities
 from vedette_gateway.logs.options import pairs_in
+from vedette_gateway.logs.survey import Survey
 from vedette_gateway.logs.text import Cells
 from vedette_gateway.logs.units import unit_in_name
 from vedette_models.channels import KNOWN
@@ -21,22 +22,27 @@ class WideForm(NamedTuple):
     text: pd.DataFrame  # the same rows, with each value under its channel's name
     units: "pd.Series[str]"  # of each row's value, or nothing
     names: dict[str, str]  # for each channel, the first field or entity that fills it
-    notes: list[str]
 
 
-def widen(text: pd.DataFrame, units: "pd.Series[str] | None", cells: Cells, given: list[str]) -> WideForm:
+def widen(
+    text: pd.DataFrame, units: "pd.Series[str] | None", cells: Cells, given: list[str], survey: Survey
+) -> WideForm:
     """`units` is the log's column of units."""
     renamed = pairs_in(given)
     header = cells.header or []
     if units is None:
         units = pd.Series("", text.index, dtype=object)
-    notes = []
-    if "entity" in text and "field" in text and "value" not in set(text["field"]):  # the entity is only a tag
+    if (
+        "entity" in text
+        and "field" in text
+        and survey.once("entity is a tag", lambda: "value" not in set(text["field"]))
+    ):
         text = text.assign(node=text.get("node", text["entity"])).drop(columns="entity")
     if "entity" in text:
         names = text["entity"]
-        entities = _read_entities(names, units, renamed)
-        notes += _describe_entities(entities, renamed)
+        entities = _read_entities(names, units, renamed, survey)
+        for note in _describe_entities(entities, renamed):
+            survey.say(note, "entities")
         channels = {name: entity.channel for name, entity in entities.items()}
         if "node" not in text:
             text = text.assign(node=names.map({name: entity.node for name, entity in entities.items()}))
@@ -44,11 +50,12 @@ def widen(text: pd.DataFrame, units: "pd.Series[str] | None", cells: Cells, give
             text = text.assign(value=text["value"].where(text["field"] == "value", ""))
     else:
         names = text["field"]
-        if "_measurement" in header and set(names) == {"value"}:  # the measurement names the channel instead
+        if "_measurement" in header and survey.once("the measurement is the channel", lambda: set(names) == {"value"}):
             names = cells.table[header.index("_measurement")]
-        channels = _channels_of_fields(list(names.unique()), renamed)
+        channels = survey.once("fields", dict)
+        channels |= _channels_of_fields([*channels, *names.unique()], renamed) | channels
         if "node" not in text and "_field" in header:
-            text = _with_nodes_from_tags(text, cells.table, header, names.map(channels))
+            text = _with_nodes_from_tags(text, cells.table, header, names.map(channels), survey)
 
     wide = _spread(text, names.map(channels))
     if "entity" in text:
@@ -56,9 +63,9 @@ def widen(text: pd.DataFrame, units: "pd.Series[str] | None", cells: Cells, give
     in_names = {name: _unit_in_name(channel, name) for name, channel in channels.items()}
     unused = [repr(name[:60]) for name, channel in channels.items() if channel == IGNORE and name not in renamed]
     if unused:
-        notes.append(f"left out {', '.join(unused[:MAX_LISTED])}; --columns 'NAME=CHANNEL' brings one in")
+        survey.say(f"left out {', '.join(unused[:MAX_LISTED])}; --columns 'NAME=CHANNEL' brings one in", "unused")
     first_names = {channel: name for name, channel in reversed(channels.items())}
-    return WideForm(wide, units.where(units != "", names.map(in_names)), first_names, notes)
+    return WideForm(wide, units.where(units != "", names.map(in_names)), first_names)
 
 
 def _unit_in_name(channel: str, name: str) -> str:
@@ -68,11 +75,20 @@ def _unit_in_name(channel: str, name: str) -> str:
     return unit_in_name(channel, name) if is_after_channel else ""
 
 
-def _read_entities(names: "pd.Series[str]", units: "pd.Series[str]", renamed: dict[str, str]) -> dict[str, Entity]:
-    if names.nunique() > MAX_ENTITIES:
-        raise DataError(f"it holds {names.nunique():,} entities, and the limit is {MAX_ENTITIES:,}; export fewer")
-    named_units = units[units != ""].groupby(names).first()
-    return split_entities({name: named_units.get(name, "") for name in names.unique()}, renamed)
+def _read_entities(
+    names: "pd.Series[str]", units: "pd.Series[str]", renamed: dict[str, str], survey: Survey
+) -> dict[str, Entity]:
+    """All so far. Those of earlier pieces keep their node and channel."""
+    entities: dict[str, Entity] = survey.once("entities", dict)
+    known_units: dict[str, str] = survey.once("entities' units", dict)
+    if new := [name for name in names.unique() if name not in entities]:
+        if (n_entities := len(entities) + len(new)) > MAX_ENTITIES:
+            raise DataError(f"it holds {n_entities:,} entities, and the limit is {MAX_ENTITIES:,}; export fewer")
+        named_units = units[units != ""].groupby(names).first()
+        known_units |= {name: named_units.get(name, "") for name in new}
+        split = split_entities(known_units, renamed)
+        entities |= {name: split[name] for name in new}
+    return entities
 
 
 def _describe_entities(entities: dict[str, Entity], renamed: dict[str, str]) -> list[str]:
@@ -116,12 +132,20 @@ def _add_attributes(wide: pd.DataFrame, entity_ids: "pd.Series[str]", cells: Cel
 
 
 def _with_nodes_from_tags(
-    text: pd.DataFrame, table: pd.DataFrame, header: list[str], channel_of_row: "pd.Series[str]"
+    text: pd.DataFrame, table: pd.DataFrame, header: list[str], channel_of_row: "pd.Series[str]", survey: Survey
 ) -> pd.DataFrame:
     """InfluxDB's tags follow its own columns. Those that vary tell the nodes apart."""
     first_tag = header.index("_field") + 1
-    tags = [table[column] for column, name in enumerate(header) if column >= first_tag or name == "_measurement"]
-    varying = [tag for tag in tags if tag.groupby(channel_of_row).nunique().max() > 1]
+    tags = [column for column, name in enumerate(header) if column >= first_tag or name == "_measurement"]
+    varying = survey.once(
+        "varying tags", lambda: [tag for tag in tags if table[tag].groupby(channel_of_row).nunique().max() > 1]
+    )
+    # A node too brief for the sample must not pass for another.
+    first_cells: dict[tuple[int, str], str] = survey.once("other tags", dict)
+    for tag in set(tags) - set(varying):
+        for name, cells in table[tag].groupby(channel_of_row).unique().items():
+            if len({*cells, first_cells.setdefault((tag, str(name)), cells[0])}) > 1:
+                raise DataError(f"its tag {header[tag]!r} may tell nodes apart; say --columns '{header[tag]}=node'")
     if not varying:
         return text
-    return text.assign(node=pd.concat(varying, axis=1).agg("-".join, axis=1))
+    return text.assign(node=list(map("-".join, table[varying].itertuples(index=False))))

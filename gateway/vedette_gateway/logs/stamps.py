@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from vedette_gateway.logs.options import LogOptions
+from vedette_gateway.logs.survey import Survey
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
 from vedette_models.arrays import Doubles
 from vedette_models.errors import DataError
@@ -28,28 +29,31 @@ _NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?\b(?: \(.*\))?")
 _ZONED = re.compile(r"\d:\d\d(:\d\d)?([.,]\d+)?\s*([AP]M\s*)?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$|T\d{6}Z$", re.IGNORECASE)
 
 
-def read_times(column: "pd.Series[str]", header: str, options: LogOptions) -> Doubles:
+def read_times(column: "pd.Series[str]", header: str, options: LogOptions, survey: Survey) -> Doubles:
     """Unix milliseconds, NaN where a cell cannot be read. The header may give an offset, as `Time, GMT-05:00` does."""
     cell_of_row, unique = pd.factorize(column)
-    cells = pd.Series(unique, dtype=object).map(str.strip)
-    sample = cells[cells != ""].iloc[:: 1 + len(cells) // SAMPLE_CELLS]
+    cells = pd.Series(list(map(str.strip, unique.tolist())), dtype=object)
+    sample = cells[cells.to_numpy() != ""].iloc[:: 1 + len(cells) // SAMPLE_CELLS]
     zone = _zone(header, options.timezone)
     if sample.empty:
         return np.full(len(column), np.nan)
     if sample.str.contains("GMT|UTC").any():
         cells = cells.str.replace(_NAMED_OFFSET, _plain_offset, regex=True)
         sample = cells[sample.index]
-    are_numbers = sample.str.fullmatch(r"\d+([.,]\d+)?(e\+?\d+)?", case=False).mean() > 0.5
-    are_compact_dates = sample.str.fullmatch(r"(19|20)\d{12}").all()  # 20260115140000
-    if are_numbers and not are_compact_dates:
-        times = _from_numbers(cells, zone)[cell_of_row]
+    if survey.once("times are numbers", lambda: _are_numbers(sample)):
+        times, is_local = _from_numbers(cells, survey)
     else:
-        _refuse_incomplete(sample, are_repeated=len(cells) < len(column) / 2)
-        times = _from_text(cells, sample, options)[cell_of_row]
-        have_offsets = sample.map(lambda cell: bool(_ZONED.search(cell))).mean() > 0.5
-        if not have_offsets:
-            times = _to_utc(times, zone)
+        if survey.is_judging:
+            _refuse_incomplete(sample, are_repeated=len(cells) < len(column) / 2)
+        times = _from_text(cells, sample, options, survey)
+        is_local = survey.once("local", lambda: sample.map(lambda cell: bool(_ZONED.search(cell))).mean() <= 0.5)
+    times = _to_utc(times[cell_of_row], zone, survey) if is_local else times[cell_of_row]
     return np.where((times >= EARLIEST_MS) & (times < LATEST_MS), times, np.nan)
+
+
+def _are_numbers(sample: "pd.Series[str]") -> bool:
+    are_compact_dates = sample.str.fullmatch(r"(19|20)\d{12}").all()  # 20260115140000
+    return bool(sample.str.fullmatch(r"\d+([.,]\d+)?(e\+?\d+)?", case=False).mean() > 0.5 and not are_compact_dates)
 
 
 def _refuse_incomplete(sample: "pd.Series[str]", are_repeated: bool) -> None:
@@ -81,30 +85,31 @@ def _zone(header: str, name: str) -> tzinfo:
         ) from None
 
 
-def _from_numbers(cells: "pd.Series[str]", zone: tzinfo) -> Doubles:
-    if cells.str.fullmatch(r"\d[.,]\d{1,6}e\+\d+", case=False).any():
+def _from_numbers(cells: "pd.Series[str]", survey: Survey) -> tuple[Doubles, bool]:
+    """And whether they are local times."""
+    if survey.is_judging and cells.str.fullmatch(r"\d[.,]\d{1,6}e\+\d+", case=False).any():
         raise DataError(f"a spreadsheet has rounded its times to the likes of {cells.iloc[0]!r}; use the original file")
     numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy(float)
-    median = np.nanmedian(numbers)
-    if EARLIEST_MS <= (median - SPREADSHEET_EPOCH_DAYS) * DAY_MS < LATEST_MS and np.nanmax(numbers % 1) > 0:
-        return _to_utc(((numbers - SPREADSHEET_EPOCH_DAYS) * 86_400).round() * 1000, zone)
+    median, has_fractions = survey.once("numbers", lambda: (np.nanmedian(numbers), np.nanmax(numbers % 1) > 0))
+    if EARLIEST_MS <= (median - SPREADSHEET_EPOCH_DAYS) * DAY_MS < LATEST_MS and has_fractions:
+        return ((numbers - SPREADSHEET_EPOCH_DAYS) * 86_400).round() * 1000, True
     for per_ms in (1e-3, 1, 1e3, 1e6):
         if EARLIEST_MS <= median / per_ms < LATEST_MS:
-            return np.asarray(numbers / per_ms).round()
+            return np.asarray(numbers / per_ms).round(), False
     raise DataError(
         f"its times, such as {cells.iloc[0]!r}, are not dates or Unix times; "
         "give the seconds between rows with --period"
     )
 
 
-def _from_text(cells: "pd.Series[str]", sample: "pd.Series[str]", options: LogOptions) -> Doubles:
+def _from_text(cells: "pd.Series[str]", sample: "pd.Series[str]", options: LogOptions, survey: Survey) -> Doubles:
     if sample.str.match(r"\d{4}-\d\d-\d\d").mean() > 0.5:
         times = _parse(cells, "ISO8601")
     else:
         times = np.full(len(cells), np.nan)
     unread = np.flatnonzero(np.isnan(times))
     if len(unread):
-        reordered = _year_first(cells.iloc[unread], options)
+        reordered = _year_first(cells.iloc[unread], options, survey)
         times[unread] = _parse(reordered, "ISO8601")
         # Month names and AM or PM are left. Without a year, the parser would invent one.
         has_year = reordered.str.contains(r"\d{4}|\d-[A-Za-z]{3}-\d\d").to_numpy()
@@ -114,14 +119,14 @@ def _from_text(cells: "pd.Series[str]", sample: "pd.Series[str]", options: LogOp
     return times
 
 
-def _year_first(cells: "pd.Series[str]", options: LogOptions) -> "pd.Series[str]":
+def _year_first(cells: "pd.Series[str]", options: LogOptions, survey: Survey) -> "pd.Series[str]":
     parts = cells.str.extract(_DATE).dropna(subset=["left"])
     if parts.empty:
         return cells
     is_year_first = parts["left"].str.len() == 4
     order = options.dates
     if order is None and not is_year_first.all():
-        order = _find_order(parts, is_year_first, cells)
+        order = survey.once("order", lambda: _find_order(parts, is_year_first, cells))
     is_year_first |= order == "ymd"
     year = parts["left"].where(is_year_first, parts["right"])
     year = year.where(year.str.len() == 4, "20" + year)
@@ -154,16 +159,19 @@ def _parse(cells: "pd.Series[str]", spelling: str) -> Doubles:
     return np.where(times.isna(), np.nan, times.dt.tz_localize(None).to_numpy("datetime64[ms]").astype(np.int64))
 
 
-def _to_utc(times: Doubles, zone: tzinfo) -> Doubles:
+def _to_utc(times: Doubles, zone: tzinfo, survey: Survey) -> Doubles:
     if zone is UTC:
         return times
     steps = np.diff(times)
-    if (steps < 0).sum() > (steps > 0).sum():  # newest first
-        return _to_utc(times[::-1], zone)[::-1]
-    # In the hour that comes twice each autumn, it is still summer time until the clock has stepped back.
-    before = pd.Series(times).ffill().shift()
-    stepped_from = before.where(times < before - 5 * MINUTE_MS).ffill().to_numpy()
-    is_first_time = ~(np.abs(times - stepped_from) <= HOUR_MS)
+    is_newest_first = survey.once("newest first", lambda: (steps < 0).sum() > (steps > 0).sum())
+    # In the hour that comes twice each autumn, the clock steps back between summer time and winter time.
+    onward = np.concatenate([survey.carried.get("clock", [np.nan, np.nan]), -times if is_newest_first else times])
+    latest = pd.Series(onward).ffill()
+    before = latest.shift()
+    stepped_from = before.where(onward < before - 5 * MINUTE_MS).fillna({1: onward[0]}).ffill().to_numpy()
+    survey.carried["clock"] = [stepped_from[-1], latest.iloc[-1]]
+    has_stepped = (np.abs(onward - stepped_from) <= HOUR_MS)[2:]
+    is_first_time = has_stepped if is_newest_first else ~has_stepped
     local = pd.DatetimeIndex(pd.to_datetime(times, unit="ms")).tz_localize(
         zone, ambiguous=is_first_time, nonexistent="NaT"
     )

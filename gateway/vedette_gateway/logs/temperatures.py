@@ -1,6 +1,7 @@
 """A log's temperatures: their scale, judged node by node, and the error codes among them."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -33,18 +34,32 @@ HOTTEST_PROCESS_CELSIUS = 2000  # past this lie codes such as 3276.7
 
 
 def find_scales(
-    values: Doubles, units: "pd.Series[str]", header: str, nodes: "pd.Series[str]", options: LogOptions
+    values: Doubles,
+    units: "pd.Series[str]",
+    header: str,
+    nodes: "pd.Series[str]",
+    options: LogOptions,
+    usual: dict[str, str],
 ) -> "pd.Series[str]":
-    """Each row's C, F or K: from its own unit, the header, the options, or its node's other rows. Else nothing."""
-    scales = units.map({unit: temperature_scale(unit) for unit in units.unique()})
-    is_named = scales != ""
-    usual = scales[is_named & ~np.isnan(values)].groupby(nodes).agg(lambda named: named.mode()[0])
+    """Each row's C, F or K: from its own unit, the header, the options, or its node's other rows. Else nothing.
+
+    `usual` has the scale that each node's rows have mostly named, and gets the nodes that are new to it.
+    """
+    scales = _mapped(units, temperature_scale)
+    is_named = scales.to_numpy() != ""
+    if is_named.any():
+        found = scales[is_named & ~np.isnan(values)].groupby(nodes).agg(lambda named: named.mode()[0])
+        usual |= {str(node): scale for node, scale in found.items() if node not in usual}
     in_header = temperature_scale(header)
-    defaults = {
-        node: in_header or options.node_units.get(node) or options.unit or usual.get(node, "")
-        for node in nodes.unique()
-    }
-    return scales.where(is_named, nodes.map(defaults))
+    defaults = _mapped(
+        nodes, lambda node: in_header or options.node_units.get(node) or options.unit or usual.get(node, "")
+    )
+    return scales.where(is_named, defaults)
+
+
+def _mapped(column: "pd.Series[str]", convert: Callable[[str], str]) -> "pd.Series[str]":
+    cell_of_row, cells = pd.factorize(column.to_numpy())
+    return pd.Series(np.array(list(map(convert, cells)), object)[cell_of_row], column.index, dtype=object)
 
 
 def check_scales(values: Doubles, scales: "pd.Series[str]", name: str, nodes: "pd.Series[str]") -> None:
@@ -76,8 +91,8 @@ def _looks_like_fahrenheit(temperatures: "pd.Series[float]", name: str) -> bool:
 
 
 def to_celsius(values: Doubles, scales: "pd.Series[str]") -> Doubles:
-    celsius = np.where(scales == "F", ((values - 32) / 1.8).round(2), values)
-    return np.where(scales == "K", (values - 273.15).round(2), celsius)
+    celsius = np.where(scales.to_numpy() == "F", ((values - 32) / 1.8).round(2), values)
+    return np.where(scales.to_numpy() == "K", (values - 273.15).round(2), celsius)
 
 
 def find_error_codes(rows: pd.DataFrame, is_suspect: Flags) -> tuple[Flags, Flags]:

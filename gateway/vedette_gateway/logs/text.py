@@ -1,25 +1,25 @@
-"""From a file to a table of text cells: compression, separator, titles and header."""
+"""From a file's lines to a table of text cells: separator, titles and header."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import re
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
+from itertools import chain
 from statistics import median_high, mode
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from vedette_gateway.logs.lines import OPENERS as OPENERS
+from vedette_gateway.logs.pieces import Piece
+from vedette_gateway.logs.survey import Survey
+from vedette_models.arrays import Flags
 from vedette_models.errors import DataError
 
-MAX_BYTES = 2 * 10**9  # unpacked; a year of ten nodes is half that
 MAX_COLUMNS = 500
+SAMPLE_CHARACTERS = 500_000
 SAMPLE_LINES = 300
 # With how much a good fit counts: commas may be decimal, and spaces are everywhere. On a tie the earlier wins.
 SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 0.85, " ": 0.6}
@@ -31,7 +31,13 @@ _UNIT = re.compile(r"[(\[]?(|-|.?[CF]|deg ?[CF]|%( ?RH)?|lx|lux|ppm|h?Pa|V|s|ms|
 class Cells(NamedTuple):
     table: pd.DataFrame  # strings; columns numbered from 0, and the index is the line number
     header: list[str] | None
-    skipped: Counter[str]
+
+
+class Shape(NamedTuple):
+    separator: str
+    first_line: int  # of the data, counted from 0
+    header: list[str] | None
+    width: int
 
 
 class _Row(NamedTuple):
@@ -39,41 +45,14 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def _open_plain(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
-def _only_member(path: Path) -> IO[bytes]:
-    archive = zipfile.ZipFile(path)
-    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-    if len(names) != 1:
-        raise DataError(f"it holds {len(names)} files; unpack it and name the logs")
-    return archive.open(names[0])
-
-
-OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
-
-
-def read_text(path: Path) -> str:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise DataError("it is a spreadsheet; save it as CSV")
-    opener = OPENERS.get(path.suffix.lower(), _open_plain)
-    try:
-        with opener(path) as file, io.TextIOWrapper(file, "utf-8-sig", "replace") as reader:
-            text = reader.read(MAX_BYTES + 1)
-    except (EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
-        raise DataError(f"it cannot be unpacked ({error})") from error
-    if len(text) > MAX_BYTES:
-        raise DataError(f"it is larger than {MAX_BYTES // 10**9} GB; split it")
-    if "\0" in text[:100]:
-        raise DataError("it is not UTF-8 text; save it as CSV in UTF-8")
-    text = text.replace("\0", "")  # a power cut leaves runs of zeros in a logger's file
-    return text.replace("（", "(").replace("）", ")")
-
-
-def read_cells(path: Path) -> Cells:
-    text = read_text(path)
-    head = text[:500_000].split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+def find_shape(blocks: Iterator[list[str]]) -> tuple[Shape, Iterator[list[str]]]:
+    """From the first lines. It gives all the blocks back."""
+    start: list[str] = []
+    for block in blocks:
+        start += block
+        if len(start) >= SAMPLE_LINES or sum(map(len, start)) >= SAMPLE_CHARACTERS:
+            break
+    head = "\n".join(start[:SAMPLE_LINES])[:SAMPLE_CHARACTERS].split("\n")
     lines = {number: line for number, line in enumerate(head) if line.strip() and not _COMMENT.match(line)}
     if not lines:
         raise DataError("it is empty")
@@ -88,59 +67,71 @@ def read_cells(path: Path) -> Cells:
     first_line, header, width = _find_header([row for row in rows if any(row.cells)])
     if width > MAX_COLUMNS:
         raise DataError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS}")
+    return Shape(separator, first_line, header, width), chain([start], blocks)
 
-    table = _parse(text, separator, first_line, width)
-    is_too_long = table[width] != ""
-    table = table.iloc[:, :width]
-    is_data = ~_find_non_data(table, header)
+
+def read_cells(piece: Piece, shape: Shape, survey: Survey) -> Cells:
+    table = _parse(piece, shape)
+    is_too_long = table[shape.width].to_numpy() != ""
+    table = table.iloc[:, : shape.width]
+    is_data = ~_find_non_data(table, shape.header)
     n_too_long = int((is_too_long & is_data).sum())
-    if n_too_long > len(table) / 5:
+    if survey.is_judging and n_too_long > (len(table) + shape.first_line + 1) / 5:
         raise DataError(
             f"{n_too_long:,} rows have more cells than the header; if commas are decimal, quote the numbers"
         )
-    table = table[is_data & ~is_too_long]
-    skipped = Counter({"with more cells than the header": n_too_long})
-    last_line = text[text.rfind("\n") + 1 :]
-    ends_in_a_row = len(table) > 1 and table.index[-1] == text.count("\n") + 1
-    if ends_in_a_row and len(_split(last_line, separator)) < width:  # 21.4 may have become 2
+    survey.skip(n_too_long, "with more cells than the header")
+    is_kept = is_data & ~is_too_long
+    table = table if is_kept.all() else table[is_kept]
+    has_other_rows = len(table) > 1 or (len(table) and not survey.is_judging)
+    ends_in_a_row = piece.ends_file and has_other_rows and table.index[-1] == piece.numbers[-1]
+    if ends_in_a_row and len(_split(piece.lines[-1], shape.separator)) < shape.width:  # 21.4 may have become 2
         table = table.iloc[:-1]
-        skipped["cut off at the end of the file"] = 1
-    return Cells(table, header, skipped)
+        survey.skip(1, "cut off at the end of the file")
+    return Cells(table, shape.header)
 
 
-def _parse(text: str, separator: str, first_line: int, width: int) -> pd.DataFrame:
-    """One spare column shows the rows that are too long. The index counts lines, from 1."""
-    widest_row = separator.join("#" * (width + 1))
-    blank_lines = "\n" * (first_line + 1)  # in place of those above the data
-    data = text.split("\n", first_line)[-1] if text.count("\n") >= first_line else ""
+def _parse(piece: Piece, shape: Shape) -> pd.DataFrame:
+    """One spare column shows the rows that are too long."""
+    separator = shape.separator
+    widest_row = separator.join("#" * (shape.width + 1))
     try:
-        return pd.read_csv(
-            io.StringIO(widest_row + blank_lines + data),
+        table = pd.read_csv(
+            io.BytesIO("\n".join([widest_row, *piece.lines]).encode()),
             sep=r"\s+" if separator == " " else separator,
             header=None,
-            usecols=range(width + 1),
+            usecols=range(shape.width + 1),
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=separator != "\t",
-        )
+            low_memory=False,
+        ).iloc[1:]
     except pd.errors.ParserError as error:
-        raise DataError(f"it cannot be split into cells ({str(error).rpartition(': ')[2].strip()})") from error
+        cause = str(error).rpartition(": ")[2].strip()
+        if unclosed := re.fullmatch(r"EOF inside string starting at row (\d+)", cause):
+            cause = f"a quote on line {piece.numbers[min(int(unclosed[1]), len(piece.lines)) - 1]} is never closed"
+        raise DataError(f"it cannot be split into cells ({cause})") from error
+    return table.set_axis(pd.Index(piece.numbers[: len(table)]))
 
 
-def _find_non_data(table: pd.DataFrame, header: list[str] | None) -> "pd.Series[bool]":
+def _find_non_data(table: pd.DataFrame, header: list[str] | None) -> Flags:
     """Comments, empty rows, and the repeated headers of logs that were joined end to end."""
-    first_column = table[0]
-    comments = [cell for cell in first_column.unique() if cell.startswith("#")]
-    is_non_data = first_column.isin(comments) | (table == "").all(axis=1)
+    first_column = table[0].to_numpy()
+    # Most rows start with a digit, which sorts after these, and need no closer look.
+    rows = np.flatnonzero((first_column < "$") | (first_column == (header[0] if header else "")))
+    suspects = table.iloc[rows]
+    is_non_data = suspects[0].str.startswith("#").astype(bool) | (suspects == "").all(axis=1)
     if header:
-        is_non_data |= (table.iloc[:, : len(header)] == header).all(axis=1)
-        is_other_header = (first_column == header[0]) & ~is_non_data
+        is_non_data |= (suspects.iloc[:, : len(header)] == header).all(axis=1)
+        is_other_header = (suspects[0] == header[0]) & ~is_non_data
         if header[0] and is_other_header.any():
             raise DataError(
                 f"line {is_other_header.idxmax()} starts a table with other columns; give each a file of its own"
             )
-    return is_non_data
+    found = np.zeros(len(table), bool)
+    found[rows] = is_non_data
+    return found
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
 
 import pandas as pd
 
+from vedette_gateway.logs.survey import Survey
 from vedette_models.arrays import Doubles
 from vedette_models.errors import DataError
 
@@ -55,33 +57,38 @@ def unit_in_name(channel: str, name: str) -> str:
     return next((word for word in reversed(words) if word != "k" and word in FACTORS[channel]), "")
 
 
-def take_unit_column(text: pd.DataFrame, is_long: bool) -> "pd.Series[str] | None":
-    """Takes out a column of units. One that holds `A`, `B` and `C` names something else, and stays."""
+def find_unit_column(text: pd.DataFrame, is_long: bool) -> str | None:
+    """One that holds `A`, `B` and `C` names something else."""
     channels = [name for name in text.columns if name in ("temperature", *FACTORS)]
     for name in filter(_UNIT_COLUMN.fullmatch, text.columns):
         units = [unit for unit in text[name].unique() if unit]
         fits_a_channel = any(all(is_unit_of(channel, unit) for unit in units) for channel in channels)
         if is_long or (units and fits_a_channel):
-            return text.pop(name)
+            return str(name)
     return None
 
 
-def convert(channel: str, values: Doubles, units: "pd.Series[str]", header: str) -> Doubles:
+def convert(channel: str, values: Doubles, units: "pd.Series[str]", header: str, survey: Survey) -> Doubles:
     """For any channel but a temperature. `units` has each row's, or nothing."""
     named = [unit for unit in units.unique() if unit]
     if channel in FACTORS:
         default = FACTORS[channel].get(unit_in_name(channel, header), 1)
         factors = {unit: FACTORS[channel].get(_plain(unit), default) for unit in ["", *named]}
     else:
-        factors = _factors_to_commonest(named, units, header)
+        counts: Counter[str] = survey.once(("units", channel), Counter)
+        new = units[units.isin(set(named) - counts.keys())]
+        # Those that come later count for nothing, so the commonest stays the same all through.
+        counts.update(Counter(dict.fromkeys(new.unique(), 0) if counts else new))
+        factors = _factors_to_commonest(counts, header)
     if set(factors.values()) == {1}:
         return values
     converted: Doubles = (values * units.map(factors).to_numpy(float)).round(9)
     return converted
 
 
-def _factors_to_commonest(named: list[str], units: "pd.Series[str]", header: str) -> dict[str, float]:
+def _factors_to_commonest(counts: Counter[str], header: str) -> dict[str, float]:
     """Meters change their prefix with the value: 950 W, then 1.2 kW."""
+    named = list(counts)
     if named and set(named) <= {"k", "M", "G"}:  # a bare multiplier, as in 1.2k
         return {unit: PREFIXES[unit] for unit in ["", *named]}
     if len({unit.lower().removesuffix("s") for unit in named}) <= 1:
@@ -92,7 +99,7 @@ def _factors_to_commonest(named: list[str], units: "pd.Series[str]", header: str
     prefixes = {unit: unit.removesuffix(stem) for unit in named}
     if not stem or not set(prefixes.values()) <= PREFIXES.keys():
         raise DataError(f"{header!r} has values in both {named[0]!r} and {named[1]!r}; convert them to one unit")
-    commonest = units[units != ""].mode()[0]
+    commonest = max(sorted(named), key=counts.__getitem__)
     return {"": 1} | {unit: PREFIXES[prefix] / PREFIXES[prefixes[commonest]] for unit, prefix in prefixes.items()}
 
 

@@ -1,7 +1,7 @@
 """A log's channel columns as numbers in Vedette's units."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,9 @@ from vedette_gateway.intake.names import IGNORE, is_some_temperature, role_of
 from vedette_gateway.logs import temperatures
 from vedette_gateway.logs.numbers import Numbers, find_decimal, read_numbers
 from vedette_gateway.logs.options import LogOptions
+from vedette_gateway.logs.survey import Survey
 from vedette_gateway.logs.units import FACTORS, convert, is_foreign_unit, is_unit_of, temperature_scale
-from vedette_models.arrays import Doubles
+from vedette_models.arrays import Doubles, Flags
 from vedette_models.channels import KNOWN, channel
 from vedette_models.errors import DataError
 
@@ -21,7 +22,7 @@ PROCESS_TEMPERATURE = "process_temperature"
 
 @dataclass(kw_only=True)
 class ChannelReader:
-    """Adds each channel to `table`, and says in `notes` what it assumed or left out."""
+    """Adds each channel to `table`, and notes in `survey` what it assumed or left out."""
 
     table: pd.DataFrame  # starts with each row's time and node
     headers: dict[str, str]  # what the log calls each channel
@@ -31,16 +32,18 @@ class ChannelReader:
     file_name: str
     is_own_form: bool
     is_long: bool
-    notes: list[str] = field(default_factory=list)
+    survey: Survey
 
     def read(self, text: pd.DataFrame) -> None:
-        decimal = self.options.decimal or find_decimal([text[name] for name in text.columns])
+        decimal = self.options.decimal or self.survey.once(
+            "decimal", lambda: find_decimal([text[name] for name in text.columns])
+        )
         # Temperature comes last, since a humidity can show that it is an error code.
         for name in sorted(text.columns, key=lambda name: name == "temperature"):
-            numbers = read_numbers(text[name], decimal, self.options.missing)
+            numbers = read_numbers(text[name], decimal, self.options.missing, self.survey)
             if self._holds_numbers(name, text[name], numbers):
                 self._add(name, numbers)
-        if not set(self.table) - {"time", "node", "label"}:
+        if self.survey.is_judging and not set(self.table) - {"time", "node", "label"}:
             raise DataError("it has no column of numbers; name one with --columns 'NAME=temperature'")
         in_file_order = dict.fromkeys(["time", "node", *text.columns, *self.table.columns])
         self.table = self.table.filter(list(in_file_order))
@@ -53,39 +56,50 @@ class ChannelReader:
         header = self._header(name)
         n_values = int((~np.isnan(numbers.values)).sum())
         unreadable = cells[numbers.unreadable]
-        if name not in KNOWN and len(unreadable) > n_values:
+        if not (n_values or len(unreadable)):
+            return False
+        if self.survey.once(("text", name), lambda: name not in KNOWN and len(unreadable) > n_values):
             note = f"left out the column {header!r}, which holds text"
             if self.table["node"].nunique() == 1 and cells.nunique() > 1 and not self.is_long:
                 note += f"; if it tells places apart, say {self.option_for(name, 'node')}"
-            self.notes.append(note)
+            self.survey.say(self.survey.once(("text note", name), lambda: note))
             return False
         if len(unreadable):
             line, cell = next(iter(unreadable.items()))
-            problem = f"{len(unreadable):,} cells of {header!r} are not numbers, first {cell[:40]!r} on line {line}"
-            if len(unreadable) > max(2, MAX_UNREADABLE_SHARE * (len(unreadable) + n_values)):
+            problem = f"cells of {header!r} are not numbers, first {cell[:40]!r} on line {line}"
+            are_many = len(unreadable) > max(2, MAX_UNREADABLE_SHARE * (len(unreadable) + n_values))
+            if are_many and self.survey.is_judging:
                 raise DataError(
-                    f"{problem}. If a spreadsheet made dates of them, use the original file; "
+                    f"{len(unreadable):,} {problem}. If a spreadsheet made dates of them, use the original file; "
                     f"or skip them with --missing, or the column with {self.option_for(name, IGNORE)}"
                 )
-            self.notes.append(f"{problem}; taken as missing")
+            self.survey.count(("unreadable", name), len(unreadable), lambda n: f"{n:,} {problem}; taken as missing")
         return n_values > 0
 
     def _add(self, name: str, numbers: Numbers) -> None:
         units = self._units(name, numbers)
         if name == "temperature":
             self._add_temperature(numbers.values, units)
-        elif self._is_other_temperature(name, units):
+        elif self.survey.once(("in degrees", name), lambda: self._is_other_temperature(name, units)):
             header = "" if self.is_own_form else self._header(name)
-            scales = temperatures.find_scales(numbers.values, units, header, self.table["node"], self.options)
+            scales = self._scales(name, numbers.values, units, header)
             self.table[name] = temperatures.to_celsius(numbers.values, scales)
         else:
-            self.table[name] = convert(name, numbers.values, units, self._header(name))
+            self.table[name] = convert(name, numbers.values, units, self._header(name), self.survey)
         if name in self.table:
             self._check_range(name)
+
+    def _scales(self, name: str, values: Doubles, units: "pd.Series[str]", header: str) -> "pd.Series[str]":
+        usual: dict[str, str] = self.survey.once(("usual scales", name), dict)
+        return temperatures.find_scales(values, units, header, self.table["node"], self.options, usual)
 
     def _units(self, name: str, numbers: Numbers) -> "pd.Series[str]":
         """Each value's unit, or nothing."""
         units = numbers.units
+        if units is None:
+            units = pd.Series("", self.table.index, dtype=object)
+            if self.row_units is None:
+                return units
         if self.row_units is not None:
             fitting = [unit for unit in self.row_units.unique() if self.is_long or is_unit_of(name, unit)]
             units = units.where((units != "") | ~self.row_units.isin(fitting), self.row_units)
@@ -100,7 +114,7 @@ class ChannelReader:
                     f"make it a channel of its own with {self.option_for(name, f'other_{name}')}"
                 )
         if unknown:  # loggers mark the very values that matter, as in `8.2 HI`, so these are kept
-            self.notes.append(f"passed over {unknown[0]!r} after numbers of {self._header(name)!r}")
+            self.survey.say(f"passed over {unknown[0]!r} after numbers of {self._header(name)!r}", ("marks", name))
         return units
 
     def _is_other_temperature(self, name: str, units: "pd.Series[str]") -> bool:
@@ -113,7 +127,7 @@ class ChannelReader:
     def _add_temperature(self, values: Doubles, units: "pd.Series[str]") -> None:
         header = self._header("temperature")
         nodes = self.table["node"]
-        scales = temperatures.find_scales(values, units, header, nodes, self.options)
+        scales = self._scales("temperature", values, units, header)
         self.table["temperature"] = temperatures.to_celsius(values, scales)
         if self.is_own_form:  # the same as the gateway would have made of these readings
             return
@@ -122,26 +136,28 @@ class ChannelReader:
             is_code, is_doubtful = temperatures.find_error_codes(self.table.assign(temperature=values), is_suspect)
             values = np.where(is_code, np.nan, values)
             self.table.loc[is_code, "temperature"] = np.nan
-            if is_code.any():
-                self.notes.append(f"{is_code.sum():,} temperatures are error codes; taken as missing")
+            self._count(int(is_code.sum()), "temperatures are error codes; taken as missing")
             if is_doubtful.any():
                 fix = " ".join(f"--missing={code:g}" for code in np.unique(values[is_doubtful]))
-                self.notes.append(
-                    f"kept {is_doubtful.sum():,} temperatures that some drivers also give for an error; "
-                    f"if they are errors, say {fix}"
-                )
+                doubt = f"temperatures that some drivers also give for an error; if they are errors, say {fix}"
+                self.survey.count(doubt, int(is_doubtful.sum()), lambda n: f"kept {n:,} {doubt}")
         place = header if nodes.nunique() > 1 else f"{header} {self.file_name}"
-        temperatures.check_scales(values, scales, place, nodes)
-        self._move_process_temperatures()
+        judged: set[str] = self.survey.once("nodes with temperatures", set)
+        is_new = ~np.isnan(values) & ~nodes.isin(judged).to_numpy()
+        judged.update(nodes[is_new].unique())
+        temperatures.check_scales(np.where(is_new, values, np.nan), scales, place, nodes)
+        self._move_process_temperatures(is_new)
 
-    def _move_process_temperatures(self) -> None:
+    def _count(self, amount: int, what: str) -> None:
+        self.survey.count(what, amount, lambda total: f"{total:,} {what}")
+
+    def _move_process_temperatures(self, is_new: Flags) -> None:
         column = self.table["temperature"]
         about = KNOWN["temperature"]
-        if not ((column < about.low) | (column > about.high)).any():
-            return
-        hot_nodes = [
-            node for node, values in column.groupby(self.table["node"]) if temperatures.is_of_a_process(values)
-        ]
+        hot_nodes: list[Hashable] = self.survey.once("process nodes", list)
+        if (is_new & ((column < about.low) | (column > about.high))).any():
+            by_node = column[is_new].groupby(self.table["node"])
+            hot_nodes += [node for node, values in by_node if temperatures.is_of_a_process(values)]
         name = role_of(self._header("temperature"))
         if name in (*KNOWN, IGNORE):
             name = PROCESS_TEMPERATURE
@@ -152,9 +168,10 @@ class ChannelReader:
         self.table["temperature"] = column.mask(is_moved)
         if self.table["temperature"].isna().all():
             del self.table["temperature"]
-        self.notes.append(
+        self.survey.say(
             f"the temperatures of {', '.join(map(str, hot_nodes[:8]))} go beyond {about.low:g} to {about.high:g} °C, "
-            f"so they are the channel {name}"
+            f"so they are the channel {name}",
+            "process",
         )
 
     def _check_range(self, name: str) -> None:
@@ -167,13 +184,7 @@ class ChannelReader:
         self.table.loc[is_outside, name] = saturated
         n_saturated = int(saturated.between(about.low, about.high).sum())
         header = self._header(name)
-        if n_saturated:
-            self.notes.append(
-                f"{n_saturated:,} values of {header!r} are just outside {about.low:g} to {about.show(about.high)}; "
-                "taken as saturated"
-            )
-        if n_saturated < len(saturated):
-            self.notes.append(
-                f"{len(saturated) - n_saturated:,} values of {header!r} are impossible, or error codes; "
-                "not used as measurements"
-            )
+        bounds = f"{about.low:g} to {about.show(about.high)}"
+        self._count(n_saturated, f"values of {header!r} are just outside {bounds}; taken as saturated")
+        n_impossible = len(saturated) - n_saturated
+        self._count(n_impossible, f"values of {header!r} are impossible, or error codes; not used as measurements")

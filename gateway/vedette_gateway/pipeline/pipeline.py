@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import msgspec
 
@@ -17,6 +18,7 @@ from vedette_gateway.intake.gate import Batch, Gate
 from vedette_gateway.pipeline.changes import PendingChanges
 from vedette_gateway.pipeline.conditions import Conditions
 from vedette_gateway.pipeline.dispatch import record_changes
+from vedette_gateway.pipeline.imports import take_import
 from vedette_gateway.pipeline.node_clocks import NodeClocks
 from vedette_gateway.pipeline.node_facts import update_nodes
 from vedette_gateway.pipeline.reconcile import reconcile
@@ -26,13 +28,14 @@ from vedette_gateway.records.incident import Incident, Key
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.store import events, incidents, journal, readings
-from vedette_gateway.store.database import Database, add_number, get_number, newest_id, set_number, transaction
+from vedette_gateway.store import events, incidents, journal, readings, recent
+from vedette_gateway.store.database import Database, add_number, get_number, newest_id, opened, set_number, transaction
 from vedette_gateway.store.detectors import save_states
 from vedette_gateway.store.nodes import load_nodes, save_nodes
 from vedette_gateway.store.repeats import RepeatFilter
 from vedette_gateway.store.retention import note_running_time
 from vedette_gateway.store.rollups import UnsavedRollups
+from vedette_gateway.store.staged import was_taken
 from vedette_gateway.times import Clock
 from vedette_models.sensors.scoring import SensorModel
 
@@ -102,9 +105,10 @@ class Pipeline:
         """Finds what happens with no reading: a node falls silent, or a limit's delay runs out."""
         self.detect()
         now_s = self.clock.monotonic_s()
+        heard = {node: info for node, info in self.nodes.items() if not info.is_only_imported}
         self.changes.add(
             *self.silence.check(
-                self.nodes, self.gate.useless, now_s, self.clock.wall_ms(), broker_problem, self.detector.pauses
+                heard, self.gate.useless, now_s, self.clock.wall_ms(), broker_problem, self.detector.pauses
             )
         )
         for node, slot in self.detector.slots.items():
@@ -126,7 +130,7 @@ class Pipeline:
         if batch.readings or self.changes or counts:
             self._is_commit_failing = True
             with transaction(self.database):
-                readings.append(self.database, self._newest_id + 1, batch.readings)
+                recent.append(self.database, self._newest_id + 1, batch.readings)
                 news = record_changes(self.database, self.changes.incidents.values(), self.clock.wall_ms())
                 for message in self.changes.messages:
                     events.log_message(self.database, message)
@@ -170,6 +174,16 @@ class Pipeline:
         self._was_rebuilt = False
         self._checkpoint_id = self._newest_id
         self._checkpoint_s = now_s
+
+    def take_import(self, path: Path) -> None:
+        """Takes in what `vedette import` has prepared, whole or not at all, and then deletes it."""
+        self.checkpoint()
+        with opened(path) as staged:
+            if not was_taken(self.database, staged):
+                changed, self._newest_id = take_import(staged, self.database, self.detector, self.nodes)
+                self._checkpoint_id = self._newest_id
+                self._introduce(changed)
+        path.unlink()
 
     def replace_detector(self, successor: Callable[[Detector], Detector]) -> None:
         """Between two batches, so that no reading is dropped or scored twice."""
@@ -245,13 +259,21 @@ class Pipeline:
             self.detector.process(page)  # what it finds was committed with these readings
             self.rollups.add(ids, page)
             self._unsaved.update(update_nodes(self.nodes, self.detector, page))
-        for node, info in self.nodes.items():
-            self.gate.know(node, info.channels, info.time)
+        self._introduce(self.nodes)
+
+    def _introduce(self, nodes: dict[str, NodeInfo]) -> None:
+        for node, info in nodes.items():
+            self.gate.know(node, info.channels, None if info.is_only_imported else info.time)
 
     def _reconcile(self) -> None:
         for node, info in self.nodes.items():
             checks = self.detector.checks_of(node)
-            if checks and checks.limits.channels and info.time is not None and not info.retired:
+            if (
+                checks
+                and checks.limits.channels
+                and info.time is not None
+                and not (info.retired or info.is_only_imported)
+            ):
                 checks.limits.seed(info.time, self.current_values(node))
         self.changes.add(*reconcile(self.database, self.detector, self.nodes))
 

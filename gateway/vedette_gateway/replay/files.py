@@ -1,16 +1,16 @@
 """Logs and captures through detection, from a fresh state. Each path imports only what it needs."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vedette_gateway.records.incident import Incident, final_states
+from vedette_gateway.replay.progress import Progress, tell
 from vedette_gateway.settings.schema import Settings
 from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
 
 if TYPE_CHECKING:
     from vedette_gateway.logs.options import LogOptions
-    from vedette_gateway.logs.read import Log
+    from vedette_gateway.logs.stream import LogStream
     from vedette_gateway.replay.report import Report
 
 
@@ -29,21 +29,23 @@ class Replay:
     def add_logs(self, paths: list[Path], options: "LogOptions", port: str | None) -> None:
         from vedette_gateway.detection.detector import Detector
         from vedette_gateway.detection.replay import replay_readings
-        from vedette_gateway.logs.read import read_logs
+        from vedette_gateway.logs.read import open_logs
         from vedette_models.sensors.scoring import SensorModel
 
         bundle = self._bundle("sensors")
         model = SensorModel(bundle)
-        log = read_logs(paths, options)
-        self._describe(log)
-        if port:
-            from vedette_gateway.replay.through_node import replay_through_node
+        with Progress() as progress, open_logs(paths, options, progress.reading) as log:
+            self._describe(log)
+            if not port:
+                detector = Detector(model, self._settings)
+                batches = progress.scoring(log.batches(), log.n_rows)
+                followed = self.report.follow(batches, log.spans, detector) if self.report else batches
+                self.incidents += replay_readings(detector, followed)
+                return
+            whole = log.whole()
+        from vedette_gateway.replay.through_node import replay_through_node
 
-            self.incidents += replay_through_node(log, port, bundle, self._settings)
-            return
-        detector = Detector(model, self._settings)
-        batches = self.report.follow(log, detector) if self.report else log.batches()
-        self.incidents += replay_readings(detector, batches)
+        self.incidents += replay_through_node(whole, port, bundle, self._settings)
 
     def add_captures(self, paths: list[Path]) -> None:
         from vedette_gateway.traffic.watcher import replay_captures
@@ -57,17 +59,14 @@ class Replay:
             return self._given
         return load_bundle(starter_path(kind))
 
-    def _describe(self, log: "Log") -> None:
+    def _describe(self, log: "LogStream") -> None:
         from vedette_gateway.detection.limits.bounds import idle_limits
         from vedette_gateway.wording.limits import describe_unmatched
 
-        nodes = log.table["node"].unique()
-        origin = "1 node" if len(nodes) == 1 else f"{len(nodes)} nodes"
-        self._note(*log.notes, f"Read {len(log.table):,} readings of {', '.join(log.channels)} from {origin}")
-        for limit in idle_limits(self._settings.limits_by_node(), dict.fromkeys(nodes, log.channels)):
+        self._note(*log.notes, log.describe())
+        for limit in idle_limits(self._settings.limits_by_node(), dict.fromkeys(log.spans, log.channels)):
             self._note(f"In the settings: {describe_unmatched(limit)}")
 
     def _note(self, *notes: str) -> None:
         self.notes += notes
-        for note in notes:
-            print(note, file=sys.stderr)
+        tell(*notes)

@@ -9,7 +9,6 @@ import msgspec
 
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.detection.limits.bounds import bounds_for, thresholds
-from vedette_gateway.logs.read import Log
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.store.series import Chart
@@ -27,13 +26,14 @@ class Report:
         self._charts: dict[str, Chart] = {}
         self._limits: dict[str, dict[str, list[float]]] = {}
 
-    def follow(self, log: Log, detector: Detector) -> Iterator[list[Reading]]:
+    def follow(
+        self, batches: Iterable[list[Reading]], spans: dict[str, tuple[int, int]], detector: Detector
+    ) -> Iterator[list[Reading]]:
         """The log's readings an hour at a time, noting what `detector` has made of each batch."""
-        spans = log.table.groupby("node")["time"].agg(["min", "max"])
         n_points = min(max(ALL_POINTS // len(spans), MIN_POINTS), N_POINTS)
-        self._limits = {node: thresholds(bounds_for(node, detector.settings.limits_by_node())) for node in spans.index}
-        self._charts = {node: Chart(int(start), int(end), n_points=n_points) for node, start, end in spans.itertuples()}
-        for batch in _by_hour(log.batches()):
+        self._limits = {node: thresholds(bounds_for(node, detector.settings.limits_by_node())) for node in spans}
+        self._charts = {node: Chart(*spans[node], n_points=n_points) for node in sorted(spans)}
+        for batch in _by_hour(batches):
             yield batch
             own = defaultdict(list)
             for reading in batch:

@@ -1,0 +1,41 @@
+"""vedette import"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette_gateway.cli import options
+
+app = typer.Typer()
+MAX_LISTED = 10
+
+
+@app.command()
+@options.with_log_options
+def import_(
+    log_options: options.LogChoices,
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Sensor logs, in any form that replay reads.")],
+    state: options.StateOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Bring earlier history into the store. Nodes learn from it, and nobody is notified."""
+    from vedette_gateway.replay.import_logs import import_logs
+    from vedette_gateway.state import State
+
+    folder = State.at(state)
+    imported = import_logs(folder, folder.settings(config), logs, log_options())
+    if imported.n_future:
+        print(f"Left out {_readings(imported.n_future)} with a time in the future; see --timezone.")
+    if imported.n_known:
+        print(f"The store already had {_readings(imported.n_known)}.")
+    if not imported.n_new:
+        print("There was nothing new to import.")
+        return
+    names = ", ".join(sorted(imported.nodes)[:MAX_LISTED])
+    more = f" and {len(imported.nodes) - MAX_LISTED} more" if len(imported.nodes) > MAX_LISTED else ""
+    print(f"Imported {_readings(imported.n_new)} of {names}{more} into {folder.path}.")
+
+
+def _readings(count: int) -> str:
+    return "1 reading" if count == 1 else f"{count:,} readings"
