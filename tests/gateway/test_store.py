@@ -17,7 +17,7 @@ from vedette_gateway.daemon.components.retention import Retention
 from vedette_gateway.logs.write import write_log
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.settings.schema import Influx, Settings, Store
-from vedette_gateway.store import retention
+from vedette_gateway.store import retention, sealing
 from vedette_gateway.store.database import StoreError, connect, is_damage
 from vedette_gateway.store.migrations import STEPS
 from vedette_gateway.store.repair import repair
@@ -109,7 +109,7 @@ DAMAGE = {
     "first page": (lambda content: bytes(4096) + content[4096:], 5000),
     "a page of readings": (
         lambda content: content[:204_800] + random.Random(0).randbytes(4096) + content[208_896:],
-        4900,
+        4870,  # a page holds about 125
     ),
     "cut short": (lambda content: content[: len(content) * 3 // 4 + 7], 3000),
     "everything": (lambda content: random.Random(0).randbytes(len(content)), 0),
@@ -184,10 +184,11 @@ def test_age_is_running_time_so_no_clock_jump_drops_anything(bench):
 
 
 def test_the_size_limit_is_announced_with_its_date_weeks_before_anything_goes(tmp_path):
-    bench = Bench(tmp_path, Settings(store=Store(max_gb=0.0015)))
+    bench = Bench(tmp_path, Settings(store=Store(max_gb=0.0004)))
     upkeep, warned, dropped = bench.start(Retention), None, None
-    for day in range(70):
-        fill(bench, day * 500, (day + 1) * 500)
+    for day in range(110):
+        bench.send([reading(seq, noise=random.Random(seq).random()) for seq in range(day * 500, (day + 1) * 500)])
+        bench.pipeline.checkpoint()
         bench.clock.advance(86_400)
         for _ in range(10):
             upkeep.tick_store()
@@ -201,7 +202,8 @@ def test_the_size_limit_is_announced_with_its_date_weeks_before_anything_goes(tm
     announced = datetime.fromisoformat(re.search(r"\d{4}-\d\d-\d\d", warned[1])[0] + "T00:00Z")
     assert abs(announced.timestamp() - dropped / 1000) < 10 * 86_400
     assert "are being dropped" in summary(warning)
-    assert retention.used_bytes(bench.database) <= 1_500_000
+    sealing.seal_all(bench.database)
+    assert retention.used_bytes(bench.database) <= 400_000 + 20_000, "and the last two days"
     upkeep.apply(Settings())
     bench.clock.advance(10)
     upkeep.tick_store()
@@ -209,7 +211,7 @@ def test_the_size_limit_is_announced_with_its_date_weeks_before_anything_goes(tm
 
 
 def test_a_store_that_is_over_its_size_at_once_keeps_all_for_two_weeks(tmp_path):
-    bench = Bench(tmp_path, Settings(store=Store(max_gb=0.0001), influx=Influx(url="http://127.0.0.1:1")))
+    bench = Bench(tmp_path, Settings(store=Store(max_gb=0.00005), influx=Influx(url="http://127.0.0.1:1")))
     fill(bench, 0, 3000)
     upkeep = bench.start(Retention)
     for day in range(16):

@@ -4,10 +4,13 @@ from math import inf
 
 from vedette_gateway.pipeline.pipeline import Pipeline
 
-COMMIT_EVERY_S = 4
+COMMIT_EVERY_S = 10
+MAX_HOLD_S = 6  # a node sends its readings again if they are not confirmed in 10 s
 SAVED_COMMITS = 300  # for bursts
 WORTH_A_COMMIT = 32  # readings
-HOLD_PERIODS = 0.4  # a node writes a reading to its own flash if it is not confirmed within a period
+# A node writes a reading to its own flash if it is not confirmed within a period. Either of these is safe.
+HOLD_PERIODS = 0.4
+SPARE_S = 1.5
 
 
 class CommitPolicy:
@@ -24,12 +27,15 @@ class CommitPolicy:
             return True
         if not (batch.readings or batch.counts or self._pipeline.changes):  # only messages to acknowledge
             return batch.n_messages > 0
-        if self._allowance < 1 and now_s - held_since_s < self._shortest_period_s() * HOLD_PERIODS:
+        if self._allowance < 1 and now_s - held_since_s < self._hold_s():
             return False
         self._allowance = max(0, self._allowance - 1)
         return True
 
-    def _shortest_period_s(self) -> float:
+    def _hold_s(self) -> float:
         nodes = self._pipeline.nodes
         waiting = [node for node, _, _ in self._pipeline.gate.batch.settled if node in nodes]
-        return min((nodes[node].period_s or inf for node in waiting), default=inf)
+        period_s = min(
+            (nodes[node].declared_period_s() or nodes[node].period_s or inf for node in waiting), default=inf
+        )
+        return min(max(HOLD_PERIODS * period_s, period_s - SPARE_S), MAX_HOLD_S)

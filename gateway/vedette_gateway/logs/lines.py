@@ -14,21 +14,26 @@ from vedette_models.errors import DataError
 
 MAX_BYTES = 2 * 10**9  # unpacked; a year of ten nodes is half that
 MAX_LINE_CHARACTERS = 1_000_000
-MAX_PACKING = 500  # a log packs to a tenth of its size, and a very dull one to a hundredth
+MAX_PACKING = 250  # a log packs to a tenth of its size, and a very dull one to a hundredth
 MAX_EMPTY_SHARE = 0.9  # of its lines
 JUDGED_FROM_BYTES = 10_000_000  # below this, neither of those two can do harm
 BLOCK_CHARACTERS = 2**16
 
 
-def _only_member(path: Path) -> IO[bytes]:
-    archive = zipfile.ZipFile(path)
+def _only_member(file: Path | IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
     if len(names) != 1:
         raise DataError(f"it holds {len(names)} files; unpack it and name the logs")
     return archive.open(names[0])
 
 
-OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
+OPENERS: dict[str, Callable[[Path | IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
 
 
 def read_lines(path: Path) -> Iterator[list[str]]:
@@ -54,12 +59,12 @@ def _blocks(path: Path) -> Iterator[str]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError("it is a spreadsheet; save it as CSV")
     opener = OPENERS.get(path.suffix.lower())
-    n_packed = path.stat().st_size
-    _refuse_oversized(n_packed)
+    _refuse_oversized(path.stat().st_size)
     n_read = 0
     try:
         with (
-            opener(path) if opener else path.open("rb") as file,
+            path.open("rb") as raw,
+            opener(raw) if opener else raw as file,
             io.TextIOWrapper(file, "utf-8-sig", "replace") as reader,
         ):
             while text := reader.read(BLOCK_CHARACTERS):
@@ -67,7 +72,7 @@ def _blocks(path: Path) -> Iterator[str]:
                     raise DataError("it is not UTF-8 text; save it as CSV in UTF-8")
                 n_read += len(text)
                 _refuse_oversized(n_read)
-                if opener and n_read > max(JUDGED_FROM_BYTES, MAX_PACKING * n_packed):
+                if opener and n_read > max(JUDGED_FROM_BYTES, MAX_PACKING * raw.tell()):
                     raise DataError(f"it unpacks to over {MAX_PACKING} times its size; if it is a log, unpack it first")
                 # A power cut leaves runs of zeros in a logger's file.
                 yield text.replace("\0", "").replace("（", "(").replace("）", ")")

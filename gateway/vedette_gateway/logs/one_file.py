@@ -41,13 +41,13 @@ def read_file(path: Path, options: LogOptions, on_progress: Callable[[float], No
                 reader.read(cells)
             on_progress(piece.numbers[-1] / n_lines)
 
-    readers = [reader for reader in readers if reader.has_probe]
+    readers = [reader for reader in readers if reader.probe_columns or not reader.layout.probe]
     if not readers:
         raise DataError("it has no rows of readings")
     logs = [reader.finish() for reader in readers]
     for reader, log in zip(readers, logs, strict=True):
         if reader.layout.probe:
-            numbers = ", ".join(str(column + 1) for column in reader.layout.channel_columns)
+            numbers = ", ".join(str(column + 1) for column in reader.probe_columns)
             notes.append(f"node {log.nodes[0]} is the probe in column {numbers}")
     log = merge_streams(logs) if readers[0].layout.probe else logs[0]
     notes += log.notes + survey.notes()

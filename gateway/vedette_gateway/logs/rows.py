@@ -40,7 +40,7 @@ class Layout(NamedTuple):
 class RowReader:
     def __init__(self, layout: Layout, file_name: str, options: LogOptions) -> None:
         self.layout = layout
-        self.has_probe = layout.probe is None  # a socket with no probe in it leaves its columns empty
+        self.probe_columns: list[int] = []  # a socket with no probe in it leaves its columns empty
         self._file_name = file_name
         self._options = options
         self._survey = Survey()
@@ -55,11 +55,10 @@ class RowReader:
         self._nodes = {}
 
     def read(self, cells: Cells) -> None:
-        if not self.has_probe:
-            self.has_probe = any(
-                cells.table[column].str.contains(r"\d").any() for column in self.layout.channel_columns
-            )
-            if not self.has_probe:
+        if self.layout.probe and not self.probe_columns:
+            columns = self.layout.channel_columns
+            self.probe_columns = [column for column in columns if cells.table[column].str.contains(r"\d").any()]
+            if not self.probe_columns:
                 return
         table, text = self._read_columns(cells)
         table = self._drop_incomplete(table, text)

@@ -24,7 +24,8 @@ SAMPLE_LINES = 300
 # With how much a good fit counts: commas may be decimal, and spaces are everywhere. On a tie the earlier wins.
 SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 0.85, " ": 0.6}
 _COMMENT = re.compile(r'"?#(?!"?[,;\t])|sep=')  # a lone # heads a column of row numbers
-_DATUM = re.compile(r"[-+−]?[.,]?\d|[A-Za-z]{3,9}\.?,? (\d|[A-Za-z]{3,9} +\d)")  # starts as a number or date does
+# It starts as a number or a date does. `Temp 1` is neither.
+_DATUM = re.compile(r"[-+−]?[.,]?\d|[A-Za-z]{3,9}\.?,? ([A-Za-z]{3,9} +)?\d+\D+\d")
 _UNIT = re.compile(r"[(\[]?(|-|.?[CF]|deg ?[CF]|%( ?RH)?|lx|lux|ppm|h?Pa|V|s|ms|UTC)[)\]]?", re.IGNORECASE)
 
 
@@ -112,7 +113,10 @@ def _parse(piece: Piece, shape: Shape) -> pd.DataFrame:
         if unclosed := re.fullmatch(r"EOF inside string starting at row (\d+)", cause):
             cause = f"a quote on line {piece.numbers[min(int(unclosed[1]), len(piece.lines)) - 1]} is never closed"
         raise DataError(f"it cannot be split into cells ({cause})") from error
-    return table.set_axis(pd.Index(piece.numbers[: len(table)]))
+    is_as_counted = len(table) <= len(piece.numbers)  # unless a stray quote made one line of several
+    return table.set_axis(
+        pd.Index(piece.numbers[: len(table)]) if is_as_counted else table.index + piece.numbers[0] - 1
+    )
 
 
 def _find_non_data(table: pd.DataFrame, header: list[str] | None) -> Flags:

@@ -20,6 +20,7 @@ DAY_S = 86_400
 
 WARN_AHEAD_DAYS = 28
 WARN_AT_SHARE = 0.9  # of the size, while the growth is not known
+MAX_LOG_BYTES = 20_000_000  # unless it cannot be sealed
 GRACE_DAYS = 14  # from the warning to the first drop, even if the store outgrows its size meanwhile
 NOTE_SIZE_EVERY_S = 4 * DAY_S
 FIRST_NOTE_AFTER_S = 3600  # once the nodes' backlogs have come
@@ -57,7 +58,7 @@ def prune(database: Database, limits: Store, forwards: bool, is_disk_low: bool =
     """Drops one lot of the oldest readings if any are due. Returns whether there may be more."""
     oldest = _oldest(database)
     [segment] = database.execute("SELECT coalesce(min(segment), 0) FROM sealed").fetchone()  # it goes as a whole
-    is_too_large = used_bytes(database) > limits.max_gb * 1e9
+    is_too_large = _steady_bytes(database) > limits.max_gb * 1e9
     if is_too_large and (is_disk_low or _days_of_grace(database) <= 0):
         if not get_number(database, "dropped_for_size"):
             set_number(database, "dropped_for_size", 1)
@@ -71,6 +72,7 @@ def prune(database: Database, limits: Store, forwards: bool, is_disk_low: bool =
     if due < max(oldest, segment):
         return False
     with transaction(database):
+        n_before = used_bytes(database)
         [n_sealed] = database.execute("SELECT total(n_readings) FROM sealed WHERE segment <= ?", (due,)).fetchone()
         database.execute("DELETE FROM sealed WHERE segment <= ?", (due,))
         n_logged = database.execute("DELETE FROM readings WHERE id <= ?", (due,)).rowcount
@@ -78,14 +80,22 @@ def prune(database: Database, limits: Store, forwards: bool, is_disk_low: bool =
         database.execute("DELETE FROM rollups WHERE last_id <= ?", (due,))
         database.execute("DELETE FROM seen WHERE reading_id <= ?", (due,))
         database.execute("DELETE FROM marks WHERE reading_id <= ?", (due,))
+        if segment:
+            add_number(database, "steady_bytes", used_bytes(database) - n_before)
     return True
+
+
+def _steady_bytes(database: Database) -> int:
+    """As after the last sealing. The log swings by weeks' worth of sealed readings, which would upset a forecast."""
+    used = used_bytes(database)
+    return max(get_number(database, "steady_bytes") or used, used - MAX_LOG_BYTES)
 
 
 def _days_until_full(database: Database, limits: Store, forwards: bool) -> float | None:
     """None if age will drop readings before size does, or if it is too early to tell."""
-    used = used_bytes(database)
+    used = _steady_bytes(database)
     size = limits.max_gb * 1e9
-    bytes_per_day = _growth_per_day(database, used)
+    bytes_per_day = _growth_per_day(database, used) if get_number(database, "steady_bytes") else None
     is_nearly_full = used > WARN_AT_SHARE * size
     if used >= size or (is_nearly_full and get_number(database, "dropped_for_size")):
         return 0

@@ -76,6 +76,7 @@ def seal_segment(database: Database, max_readings: int = MAX_SEGMENT_READINGS) -
             repeats.drop_sealed(database, day[0], own)
         sealed.insert(database, sorted(chunks))
         set_number(database, "sealed", last_id)
+        set_number(database, "steady_bytes", used_bytes(database))
     # The write-ahead log starts afresh, which a nearly full disk needs.
     database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
@@ -91,6 +92,7 @@ def shrink(database: Database) -> None:
     """Gives the freed pages back to the disk. It also lays the tables out as in a new store, which a repair needs."""
     database.execute("VACUUM")
     set_number(database, "converting", 0)
+    set_number(database, "steady_bytes", used_bytes(database))
     database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from vedette_gateway.store import sealed
-from vedette_gateway.store.database import Database, get_number, newest_id, set_number
+from vedette_gateway.store.database import Database, get_number, newest_id, set_number, used_bytes
 
 
 def staged_path(folder: Path) -> Path:
@@ -22,5 +22,6 @@ def take_readings(database: Database, staged: Database) -> int:
     sealed.insert(database, staged.execute(query, (offset,)))
     last_id = offset + newest_id(staged, "readings")
     set_number(database, "sealed", last_id)
+    set_number(database, "steady_bytes", used_bytes(database))
     set_number(database, "last_import", get_number(staged, "import"))
     return last_id

@@ -5,6 +5,8 @@ import io
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -17,6 +19,9 @@ from vedette_models.files import write_atomically
 
 FORMAT = 1
 MAX_BYTES = 100_000_000  # packed or unpacked; the paper preset is about 30 MB
+MAX_MANIFEST_BYTES = 5_000_000
+MAX_MEMBERS = 1000
+_MEMBER_SIGNATURE = b"PK\x01\x02"
 
 Kind = Literal["sensors", "traffic"]
 Part = TypeVar("Part")
@@ -75,16 +80,15 @@ class Bundle:
 
 def parse_bundle(content: bytes) -> Bundle:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            _refuse_oversized(sum(member.file_size for member in archive.infolist()))
-            manifest = archive.read("manifest.json")
-            version = msgspec.json.decode(manifest, type=_Version).format
-            if version != FORMAT:
-                raise BundleError(f"the bundle has format {version}, and this Vedette reads format {FORMAT}")
-            with np.load(io.BytesIO(archive.read("vectors.npz")), allow_pickle=False) as vectors:
-                _refuse_oversized(sum(member.file_size for member in vectors.zip.infolist()))
-                inputs, *outputs = vectors.values()
-            return Bundle(msgspec.json.decode(manifest, type=Manifest), archive.read("network.onnx"), inputs, outputs)
+        members = _unpacked(content)
+        manifest = members["manifest.json"]
+        if len(manifest) > MAX_MANIFEST_BYTES:
+            raise ValueError(f"its manifest is larger than {MAX_MANIFEST_BYTES // 10**6} MB")
+        version = msgspec.json.decode(manifest, type=_Version).format
+        if version != FORMAT:
+            raise BundleError(f"the bundle has format {version}, and this Vedette reads format {FORMAT}")
+        inputs, *outputs = map(_as_array, _unpacked(members["vectors.npz"]).values())
+        return Bundle(msgspec.json.decode(manifest, type=Manifest), members["network.onnx"], inputs, outputs)
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, RuntimeError, MemoryError) as error:
         raise BundleError(f"not a Vedette bundle, or a damaged one ({error})") from error
 
@@ -92,7 +96,10 @@ def parse_bundle(content: bytes) -> Bundle:
 def load_bundle(path: Path) -> Bundle:
     try:
         _refuse_oversized(path.stat().st_size)
-        return parse_bundle(path.read_bytes())
+        with path.open("rb") as file:  # a device has no size, and may have no end
+            content = b"".join(islice(iter(partial(file.read, 10**6), b""), MAX_BYTES // 10**6 + 1))
+        _refuse_oversized(len(content))
+        return parse_bundle(content)
     except BundleError as error:
         raise BundleError(f"{path}: {error}") from error
 
@@ -100,6 +107,30 @@ def load_bundle(path: Path) -> Bundle:
 def starter_path(kind: Kind) -> Path:
     """The bundle that ships with the package."""
     return Path(__file__).with_name("starter") / f"{kind}.bundle"
+
+
+def _unpacked(content: bytes) -> dict[str, bytes]:
+    """No more is unpacked than a member claims to hold. If it holds more, its checksum fails."""
+    if content.count(_MEMBER_SIGNATURE) > MAX_MEMBERS:  # each one's entry would take memory
+        raise ValueError("it holds too many files")
+    members = {}
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _refuse_oversized(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others cannot be held back
+                raise ValueError(f"{member.filename[:40]!r} is not packed with deflate")
+            with archive.open(member) as file:
+                members[member.filename] = file.read(member.file_size + 1)
+    return members
+
+
+def _as_array(content: bytes) -> Floats:
+    """numpy's own loader would first reserve whatever the header claims."""
+    file = io.BytesIO(content)
+    np.lib.format.read_magic(file)
+    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+    flat = np.frombuffer(content, dtype, offset=file.tell())  # which refuses Python objects
+    return flat.reshape(shape, order="F" if is_fortran else "C").copy()
 
 
 def _refuse_oversized(n_bytes: int) -> None:
