@@ -72,7 +72,7 @@ def throughput(folder, report):
         for size, n_minutes in (("20,000", 100), ("200,000", 1000)):
             on_stock, _ = rival_cost(broker.port, publisher, n_minutes, "bare")
             on_patched, _ = rival_cost(broker.port, publisher, n_minutes, "bare_patched")
-            for per_message, form, target in ((1, "one a message", 2), (50, "arrays of 50", 1)):
+            for per_message, form, target in ((1, "one a message", 1.3), (50, "arrays of 50", 1)):
                 cpu, _, _ = costs[size, per_message]
                 report(
                     f"CPU a reading, {form}, {size} readings",

@@ -3,8 +3,8 @@
 import shutil
 import time
 
-from benchmarks.speed.commands import best_of
 from benchmarks.speed.live import site
+from benchmarks.speed.process import best_of
 from benchmarks.speed.site import proc_number, traffic, wait_until_stored
 from harness.rooms import DAY
 from vedette_gateway.pipeline.pipeline import CHECKPOINT_READINGS_PER_NODE
@@ -38,8 +38,8 @@ def month(folder, report, n_days=30):
         wait_until_stored(gateway, n_stored + 1)
         report("Scoring again after kill -9, with that stored", f"{time.perf_counter() - started:.1f} s", "≤ 5 s")
         report(
-            "vedette status, with that stored",
-            f"{best_of(5, 'status', '--state', gateway.state.path):.2f} s",
+            "`vedette status`, with that stored",
+            f"{best_of(5, 'status', '--state', gateway.state.path).cpu_s:.2f} s",
             "≤ 0.3 s",
         )
 

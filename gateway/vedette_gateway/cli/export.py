@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from vedette_gateway.cli.collector import spare_collector
 from vedette_gateway.cli.options import StateOption
 from vedette_gateway.state import State
 from vedette_models.errors import VedetteError
@@ -40,5 +41,6 @@ def export(
             span = day_span(first_day, last_day, zone_named(timezone or folder.settings().timezone))
         except ValueError as error:
             raise VedetteError(str(error)) from None
+    spare_collector()
     with opened(folder.database) as database:
         write_log(database, sys.stdout, node or [], span)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vedette_gateway.cli import options
+from vedette_gateway.cli.collector import spare_collector
 
 app = typer.Typer()
 MAX_LISTED = 10
@@ -23,6 +24,7 @@ def import_(
     from vedette_gateway.replay.import_logs import import_logs
     from vedette_gateway.state import State
 
+    spare_collector()
     folder = State.at(state)
     imported = import_logs(folder, folder.settings(config), logs, log_options())
     if imported.n_future:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vedette_gateway.cli import options
+from vedette_gateway.cli.collector import spare_collector
 from vedette_models.errors import VedetteError
 from vedette_models.files import check_output
 
@@ -54,6 +55,7 @@ def replay(
     if bundle and not (logs if bundle.manifest.kind == "sensors" else captures):
         raise VedetteError(f"{model} is a {bundle.manifest.kind} model, which does not suit these files")
 
+    spare_collector()
     run = Replay(settings, bundle, draws=report is not None)
     if logs:
         run.add_logs(logs, log_options(), port)

@@ -15,7 +15,6 @@ from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.settings.pauses import Pauses
 from vedette_gateway.settings.schema import Settings
 from vedette_models.sensors.scoring import SensorModel
-from vedette_models.sensors.state import N_HOURS
 
 
 class Detector:
@@ -101,8 +100,8 @@ class Detector:
     def usual_band(self, node: str, hour: int) -> dict[str, tuple[float, float]]:
         return self.scorer.series.usual_band(node, hour, self.checks[self.slots[node]].period_ms)
 
-    def usual_bands(self, node: str) -> list[dict[str, tuple[float, float]]]:
-        return self.scorer.series.usual_bands(node, range(N_HOURS), self.checks[self.slots[node]].period_ms)
+    def usual_bands(self, node: str, hours: Sequence[int]) -> list[dict[str, tuple[float, float]]]:
+        return self.scorer.series.usual_bands(node, hours, self.checks[self.slots[node]].period_ms)
 
     def process(self, readings: Sequence[Reading]) -> list[Incident]:
         """Returns the changes of incidents, in order. Marks late readings and notes scores on the readings."""

@@ -126,7 +126,8 @@ class MissingCheck(CheckState):
 
     def check(self, reading: Reading, span_ms: int, period_ms: float, limited: Set[str], report: Report) -> None:
         before = self.now
-        self.now += min(span_ms, int(2 * period_ms)) if self.n_readings else 0
+        if self.n_readings:
+            self.now += span_ms if span_ms <= 2 * period_ms else int(2 * period_ms)
         self.n_readings += 1
         if self.is_complete:
             if reading.values.keys() == self.channels.keys() and not reading.impossible:

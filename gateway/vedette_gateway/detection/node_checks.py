@@ -127,6 +127,11 @@ class NodeChecks(CheckState):
         )
 
     def _follow_period(self, span_ms: int) -> None:
+        period_ms = self.period_ms
+        is_steady = SECOND_MS <= PERIOD_KEEP * period_ms <= span_ms <= 2 * period_ms
+        if is_steady and self.n_early_spans >= EARLY_SPANS:  # as nearly always
+            self.period_ms = span_ms
+            return
         if not self.period_ms and span_ms > HOUR_MS:  # the first reading may be a cached one, or by a wrong clock
             self.period_ms = 10 * DEFAULT_PERIOD_MS
             return

@@ -59,8 +59,14 @@ class StuckCheck(CheckState):
         if self.incident:
             report(self.incident.closed_at(reading.time))
             self.incident = None
-        if now - oldest >= STUCK_AFTER_MS["both"]:
+        if now - oldest >= STUCK_AFTER_MS["both"] and self._is_any_run_long(now, now - oldest):
             self._look_for_fault(reading, missing, limited, report)
+
+    def _is_any_run_long(self, now: int, longest_ms: int) -> bool:
+        """A quick look, since a sensor of whole degrees spends most of its time in runs of some hours."""
+        factor = 1 if self.has_decimals else WHOLE_DEGREES_FACTOR
+        shortest_ms = now - max(self.since.values())
+        return longest_ms >= factor * STUCK_AFTER_MS["temperature"] or shortest_ms >= factor * STUCK_AFTER_MS["both"]
 
     def _follow(self, before: Incident, time_ms: int, now: int, limited: Set[str], report: Report) -> None:
         if all(name in self.values for name in before.channels):

@@ -62,7 +62,7 @@ class MqttLink:
         self._mark = 0
         self._retry_at_s = 0.0
         self._retry_s = FIRST_RETRY_S
-        self._reply = self.publish  # one object, so that confirmations group by it
+        self._reply = self._confirm  # one object, so that confirmations group by it
         self.client = QuickClient(
             CallbackAPIVersion.VERSION2, client_id, protocol=MQTTProtocolVersion.MQTTv5, manual_ack=True
         )
@@ -129,6 +129,10 @@ class MqttLink:
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         if self.is_connected:
             self.client.publish(topic, payload, 0, retain)
+
+    def _confirm(self, topic: str, payload: bytes) -> None:
+        if self.is_connected:
+            self.client.send_plain(topic, payload)
 
     def acknowledge(self) -> None:
         """Tells the broker that everything read so far is safe."""

@@ -12,6 +12,9 @@ from paho.mqtt.enums import MQTTErrorCode
 
 READ_BYTES = 65_536
 QOS_BITS = 0b110
+PUBLISH = 0x30
+PLAIN_FLAGS = 0b1011  # a repeat, QoS 1, retained
+MORE_LENGTH = 0x80  # set in each byte of a length but its last
 PUBACK = b"\x40\x02"
 
 
@@ -29,6 +32,8 @@ class QuickClient(Client):
 
     def read_packet(self) -> bool:
         """Returns whether there may be more. `loop_read` would take up to hundreds at once."""
+        if self._take_plain_message():
+            return True
         if (result := self._packet_read()) > 0:
             self._loop_rc_handle(result)
         return result <= 0 and not self.is_drained and self._sock is not None
@@ -36,16 +41,40 @@ class QuickClient(Client):
     def acknowledge(self, message_ids: list[int]) -> None:
         self.unsent += b"".join([PUBACK + number.to_bytes(2) for number in message_ids])
 
+    def send_plain(self, topic: str, payload: bytes) -> None:
+        """At QoS 0, not retained, on a connection that is up."""
+        name = topic.encode()
+        body = len(name).to_bytes(2) + name + b"\0" + payload
+        self.unsent.append(PUBLISH)
+        self._pack_remaining_length(self.unsent, len(body))
+        self.unsent += body
+
+    def _take_plain_message(self) -> bool:
+        """Straight from the block, if a short message lies there whole. paho takes all else a byte at a time."""
+        unread = self.unread
+        start = self.position
+        if start + 3 > len(unread) or self._in_packet["command"] or unread[start] & ~PLAIN_FLAGS != PUBLISH:
+            return False
+        command, length, more = unread[start : start + 3]
+        if length & MORE_LENGTH:
+            if more & MORE_LENGTH:
+                return False
+            length += (more - 1) * MORE_LENGTH
+            start += 1
+        end = start + 2 + length
+        message = _plain_message(command, unread[start + 2 : end]) if end <= len(unread) else None
+        if message is None:
+            return False
+        self.position = end
+        self.on_plain_message(*message)
+        return True
+
     def _handle_publish(self) -> MQTTErrorCode:
         """paho builds a whole `Properties` object for each MQTT 5 message, even one that has none."""
-        command = self._in_packet["command"]
-        packet = self._in_packet["packet"]
-        topic_end = 2 + int.from_bytes(packet[:2])
-        id_end = topic_end + (command & QOS_BITS)  # QoS 1 adds two bytes
-        if command & QOS_BITS > 2 or packet[id_end : id_end + 1] != b"\0":
+        message = _plain_message(self._in_packet["command"], bytes(self._in_packet["packet"]))
+        if message is None:
             return super()._handle_publish()
-        topic = packet[2:topic_end].decode(errors="replace")
-        self.on_plain_message(int.from_bytes(packet[topic_end:id_end]), topic, bytes(packet[id_end + 1 :]))
+        self.on_plain_message(*message)
         return MQTTErrorCode.MQTT_ERR_SUCCESS
 
     def _sock_recv(self, bufsize: int) -> bytes:
@@ -75,3 +104,12 @@ class QuickClient(Client):
         with suppress(OSError):  # a full socket is tried again, and a broken one shows on the next read
             while self.unsent:
                 del self.unsent[: super()._sock_send(self.unsent[:READ_BYTES])]
+
+
+def _plain_message(command: int, packet: bytes) -> tuple[int, str, bytes] | None:
+    """Its id, topic and payload, unless it has properties or QoS 2."""
+    topic_end = 2 + int.from_bytes(packet[:2])
+    id_end = topic_end + (command & QOS_BITS)  # QoS 1 adds two bytes
+    if command & QOS_BITS > 2 or packet[id_end : id_end + 1] != b"\0":
+        return None
+    return int.from_bytes(packet[topic_end:id_end]), packet[2:topic_end].decode(errors="replace"), packet[id_end + 1 :]

@@ -165,7 +165,7 @@ class Pipeline:
             save_states(database, ((node, encode_node(self.detector, node)) for node in detected))
             save_nodes(database, {node: self.nodes[node] for node in self._unsaved & self.nodes.keys()})
             self._repeats.save(self._newest_id)
-            self.rollups.save(database, self.detector.usual_band)
+            self.rollups.save(database, self.detector.usual_bands)
             set_number(database, "checkpoint", self._newest_id)
             note_running_time(database, round(now_s - self._checkpoint_s), self._newest_id)
         self._repeats.saved()

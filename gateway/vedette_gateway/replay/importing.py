@@ -84,7 +84,7 @@ class Importer:
         nodes = {reading.node for reading in new}
         for node in nodes:  # what was usual before these readings, as a chart of that day would have shown
             if (node, day) not in self._bands:
-                self._bands[node, day] = self._detector.usual_bands(node)
+                self._bands[node, day] = self._detector.usual_bands(node, range(N_HOURS))
         self._detector.process(sorted(new + lessons, key=attrgetter("time")) if lessons else new)
         self._builder.add(range(self.n_new + 1, self.n_new + 1 + len(new)), new)
         self.n_new += len(new)

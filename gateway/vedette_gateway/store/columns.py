@@ -125,7 +125,7 @@ def as_readings(node: str, table: Table) -> list[Reading]:
 
 
 def as_dicts(names: Sequence[str], values: Doubles, is_present: Flags) -> list[dict[str, float]]:
-    """Each row of `values`, (n_rows, n_names). The loops are all inside `map`, which is twice as fast."""
+    """Each row of `values`, (n_rows, n_names)."""
     pairs: Iterator[Iterable[tuple[str, float]]] = map(zip, repeat(names), values.tolist())
     if not is_present.all():
         pairs = map(compress, pairs, is_present.tolist())

@@ -6,7 +6,6 @@ import msgspec
 
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.store.database import Database, decoded, get_number
-from vedette_gateway.store.readings import pages
 
 _DECODER = msgspec.json.Decoder(NodeInfo)
 
@@ -36,6 +35,8 @@ def nodes_with_newest_times(database: Database) -> dict[str, NodeInfo]:
 
 def current_nodes(database: Database) -> dict[str, NodeInfo]:
     """With the times and the channels of the readings since the last checkpoint."""
+    from vedette_gateway.store.readings import pages  # which needs numpy, and `vedette status` does not
+
     nodes = nodes_with_newest_times(database)
     for _, page in pages(database, get_number(database, "checkpoint")):
         for reading in page:

@@ -84,14 +84,20 @@ def find(database: Database, after_id: int, node: str, boot: int | None, seq: in
 
 def _as_text(values: dict[str, float]) -> str:
     letters = _letters(tuple(values))
-    return letters + _encode([*values.values()]).decode() if letters else _encode(values).decode()
+    if not letters:
+        return _encode(values).decode()
+    array = _encode([*values.values()]).decode()
+    return letters + (array if "-0.0" in array else array.replace(".0,", ","))  # as a whole number, -0.0 has no sign
 
 
 def _as_values(text: str) -> dict[str, float]:
     start = text.find("[")
     if start < 0:
         return _decode_object(text)
-    return dict(zip(_names(text[:start]), _decode_array(text[start:]), strict=True))
+    values = _decode_array(text[start:])
+    if len(values) != start:
+        raise ValueError("its letters and values differ in number")
+    return dict(zip(_names(text[:start]), values))  # noqa: B905, since a keyword would double its time
 
 
 @lru_cache(maxsize=4096)

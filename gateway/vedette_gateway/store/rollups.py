@@ -4,6 +4,7 @@ The table holds the hours that have readings in the log. Those of sealed reading
 """
 
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
 from itertools import islice
@@ -111,19 +112,29 @@ class UnsavedRollups:
 
     def hours(self, only: Container[str] | None = None) -> Iterator[Rollup]:
         """An hour comes once for each set of channels that its readings had."""
-        for (node, hour, channels), bucket in self._buckets.items():
+        for node, hour, channels in self._buckets:
             if only is None or node in only:
-                yield Rollup(node, hour, bucket.first_id, bucket.last_id, bucket.statistics(channels))
+                yield self._rollup(node, hour, channels)
 
-    def save(self, database: Database, usual_band: Callable[[str, int], Band]) -> None:
+    def save(self, database: Database, usual_bands: Callable[[str, list[int]], list[Band]]) -> None:
         """Inside a transaction; call `saved` once that has committed."""
-        for rollup in self.hours():
-            earlier = _rows(database, rollup.node, rollup.hour, rollup.hour)
-            band = earlier[0][1] if earlier else usual_band(rollup.node, rollup.hour)
-            whole = rollup.merged(earlier[0][0]) if earlier else rollup
-            texts = [msgspec.json.encode(content).decode() for content in (whole.statistics, band)]
-            row = (whole.node, whole.hour, whole.first_id, whole.last_id, *texts)
-            database.execute("INSERT OR REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?)", row)
+        by_node = defaultdict(list)
+        for node, hour, channels in self._buckets:
+            by_node[node].append((hour, channels))
+        for node, keys in by_node.items():
+            hours = [hour for hour, _ in keys]
+            for (hour, channels), band in zip(keys, usual_bands(node, hours), strict=True):
+                whole = self._rollup(node, hour, channels)
+                for earlier, earlier_band in _rows(database, node, hour, hour):
+                    whole = whole.merged(earlier)
+                    band = earlier_band
+                texts = [msgspec.json.encode(content).decode() for content in (whole.statistics, band)]
+                row = (node, hour, whole.first_id, whole.last_id, *texts)
+                database.execute("INSERT OR REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def _rollup(self, node: str, hour: int, channels: tuple[str, ...]) -> Rollup:
+        bucket = self._buckets[node, hour, channels]
+        return Rollup(node, hour, bucket.first_id, bucket.last_id, bucket.statistics(channels))
 
     def saved(self) -> None:
         self._buckets.clear()
