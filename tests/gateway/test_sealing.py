@@ -199,7 +199,7 @@ def test_a_released_store_is_converted_with_no_room_to_grow_and_nothing_is_dropp
     refused = []
 
     def insert_if_small(database, chunks, insert=sealed.insert):
-        if sum(chunk.n_readings for chunk in chunks) > 2000:
+        if sum(chunk.n_readings for chunk in chunks) > 500:
             refused.append(chunks)
             raise sqlite3.OperationalError("database or disk is full")
         insert(database, chunks)
@@ -207,7 +207,7 @@ def test_a_released_store_is_converted_with_no_room_to_grow_and_nothing_is_dropp
     monkeypatch.setattr(sealed, "insert", insert_if_small)
     upkeep = bench.start(Retention)
     with monkeypatch.context() as full:
-        full.setattr(shutil, "disk_usage", lambda _, usage=shutil.disk_usage: usage("/")._replace(free=10**5))
+        full.setattr(shutil, "disk_usage", lambda _, usage=shutil.disk_usage: usage("/")._replace(free=400_000))
         for _ in range(30):
             upkeep.tick_store()
             bench.clock.advance(10)

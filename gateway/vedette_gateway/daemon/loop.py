@@ -11,7 +11,7 @@ from vedette_gateway.daemon.commit_policy import CommitPolicy
 from vedette_gateway.intake.mqtt import MqttLink
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.runtime.inbox import Inbox
-from vedette_gateway.store.database import is_damage
+from vedette_gateway.store.database import free_write_ahead_log, is_damage
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,7 @@ class Loop:
             if not self.store_problem:
                 log.error("The store takes no readings: %s", error)
             self.store_problem = str(error)
+            free_write_ahead_log(self._pipeline.database)  # which may be what has filled the disk
             self._retry_store_at_s = self._clock.monotonic_s() + RETRY_STORE_S
         self._acknowledge_if_committed()
 

@@ -1,6 +1,7 @@
 """Seals old readings on the main loop, a little at each tick, so that no alarm waits for it."""
 
 import logging
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,15 +9,16 @@ from pathlib import Path
 from vedette_gateway.daemon import systemd
 from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.store import sealing
-from vedette_gateway.store.database import Database, is_damage
+from vedette_gateway.store.database import Database, free_write_ahead_log, is_damage
 from vedette_gateway.times import Clock
 
 log = logging.getLogger(__name__)
 
 WORK_S = 0.05  # of each tick
 CHECK_EVERY_S = 1
-RETRY_EVERY_S = 600
-MIN_SEGMENT_READINGS = 500
+RETRY_EVERY_S = 60
+MIN_SEGMENT_READINGS = 250
+ROOM_A_READING_BYTES = 500  # twice the page space of a row with every channel
 SHRINK_WITHIN_USEC = 3600 * 10**6
 
 
@@ -28,7 +30,9 @@ class Sealer:
         self._checks = Every(CHECK_EVERY_S, clock)
         self._retry_at_s = 0.0
         self._max_readings = sealing.MAX_SEGMENT_READINGS
+        self._n_tried = 0
         self._steps: Iterator[None] | None = None
+        self._may_shrink = True
         self.is_stuck = False  # even the smallest segment found no room
 
     @property
@@ -49,12 +53,15 @@ class Sealer:
 
     def _work(self) -> None:
         if self._steps is None:
-            if sealing.can_shrink(self._database, self._folder):
+            if self._may_shrink and sealing.can_shrink(self._database, self._folder):
                 self._shrink()
             if not sealing.is_due(self._database):
                 self._max_readings = sealing.MAX_SEGMENT_READINGS
                 return
-            self._steps = sealing.seal_segment(self._database, self._max_readings)
+            free_write_ahead_log(self._database)
+            with_room = shutil.disk_usage(self._folder).free // ROOM_A_READING_BYTES
+            self._n_tried = max(MIN_SEGMENT_READINGS, min(self._max_readings, with_room))
+            self._steps = sealing.seal_segment(self._database, self._n_tried)
         until_s = self._clock.monotonic_s() + WORK_S
         for _ in self._steps:
             if self._clock.monotonic_s() >= until_s:
@@ -65,16 +72,19 @@ class Sealer:
 
     def _back_off(self, error: sqlite3.OperationalError) -> None:
         """A transaction needs room for the pages that it changes, so a nearly full disk takes smaller segments."""
-        if self.is_busy and self._max_readings > MIN_SEGMENT_READINGS:
-            self._max_readings //= 4
+        free_write_ahead_log(self._database)
+        if self.is_busy and self._n_tried > MIN_SEGMENT_READINGS:
+            self._max_readings = self._n_tried // 4
             self._checks.make_due()
         else:
-            log.warning("Older readings cannot be compressed for now: %s", error)
+            if not self.is_stuck:
+                log.warning("Older readings cannot be compressed for now: %s", error)
             self._retry_at_s = self._clock.monotonic_s() + RETRY_EVERY_S
             self.is_stuck = True
         self._steps = None
 
     def _shrink(self) -> None:
+        self._may_shrink = False  # it holds up the loop, so a failure is not repeated before the next start
         systemd.notify(f"WATCHDOG_USEC={SHRINK_WITHIN_USEC}")
         try:
             sealing.shrink(self._database)

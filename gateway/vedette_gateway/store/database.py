@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -85,6 +85,14 @@ def check_is_store(path: Path) -> None:
 
 def is_sound(database: Database) -> bool:
     return bool(database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+
+
+def free_write_ahead_log(database: Database) -> None:
+    """Gives its room back to the disk, as far as that can be done now. It waits for no reader."""
+    database.execute("PRAGMA busy_timeout = 0")
+    with suppress(sqlite3.OperationalError):  # the store itself may have no room for what is in it
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    database.execute(f"PRAGMA busy_timeout = {BUSY_S * 1000}")
 
 
 def damage_marker(path: Path) -> Path:

@@ -11,7 +11,15 @@ from pathlib import Path
 
 from vedette_gateway.store import recent, repeats, rollups, sealed
 from vedette_gateway.store.columns import ColumnBuilder
-from vedette_gateway.store.database import Database, get_number, newest_id, set_number, transaction, used_bytes
+from vedette_gateway.store.database import (
+    Database,
+    free_write_ahead_log,
+    get_number,
+    newest_id,
+    set_number,
+    transaction,
+    used_bytes,
+)
 
 SEGMENT_READINGS = 50_000  # so many are worth sealing at once, as is a day's running
 MAX_SEGMENT_READINGS = 70_000
@@ -69,6 +77,7 @@ def seal_segment(database: Database, max_readings: int = MAX_SEGMENT_READINGS) -
         chunks.append(sealed.make_chunk(last_id, day, table, rollups.bands_to_seal(database, day, last_id)))
         fingerprints[day] = repeats.fingerprints(table)
         yield
+    free_write_ahead_log(database)  # a nearly full disk needs the room
     with transaction(database):
         _clear_log(database, after_id, last_id, unreadable)  # first, so that the chunks take the pages that it frees
         for day, own in fingerprints.items():
@@ -77,8 +86,7 @@ def seal_segment(database: Database, max_readings: int = MAX_SEGMENT_READINGS) -
         sealed.insert(database, sorted(chunks))
         set_number(database, "sealed", last_id)
         set_number(database, "steady_bytes", used_bytes(database))
-    # The write-ahead log starts afresh, which a nearly full disk needs.
-    database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+    free_write_ahead_log(database)
 
 
 def can_shrink(database: Database, path: Path) -> bool:
@@ -93,7 +101,7 @@ def shrink(database: Database) -> None:
     database.execute("VACUUM")
     set_number(database, "converting", 0)
     set_number(database, "steady_bytes", used_bytes(database))
-    database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    free_write_ahead_log(database)
 
 
 def _last_gone(database: Database) -> int:

@@ -11,7 +11,7 @@ from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import retention, sealing
-from vedette_gateway.store.database import StoreError
+from vedette_gateway.store.database import StoreError, free_write_ahead_log
 from vedette_gateway.store.staged import staged_path
 from vedette_gateway.times import DAY_MS, iso
 
@@ -62,6 +62,8 @@ class Retention(DaemonComponent):
         forwards = self._settings.influx is not None
         free_bytes = shutil.disk_usage(self.context.state.path).free
         is_disk_low = free_bytes < retention.LOW_DISK_BYTES
+        if is_disk_low:
+            free_write_ahead_log(pipeline.database)
         low_disk = LowDisk(free_mb=round(free_bytes / 1e6)) if is_disk_low else None
         pipeline.conditions.set(DISK, low_disk, "alarm", ("storage",))
         self._is_converting = sealing.is_converting(pipeline.database)
