@@ -27,8 +27,8 @@ class ColumnBuilder:
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}  # of the nodes
-        self._parts: defaultdict[tuple[str, ...], list[Table]] = defaultdict(list)  # by their names
-        self._nodes: defaultdict[tuple[str, ...], list[Ints]] = defaultdict(list)  # of those parts' rows
+        # By the names of their channels. Rows are added in place, where arrays would have to be joined in a copy.
+        self._rows: defaultdict[tuple[str, ...], bytearray] = defaultdict(bytearray)
 
     def add(self, ids: Sequence[int], readings: Sequence[Reading]) -> None:
         all_values = [_with_impossible(reading) if reading.impossible else reading.values for reading in readings]
@@ -41,17 +41,21 @@ class ColumnBuilder:
         nodes = np.array([numbers.setdefault(reading.node, len(numbers)) for reading in readings])
         for names, rows in rows_by_names.items():
             flat = np.fromiter(chain.from_iterable([all_values[row].values() for row in rows]), float)
-            values = np.vstack([flat.reshape(len(rows), len(names)).T, scores[rows]])
-            self._parts[names].append(Table(integers[:, rows], (*names, SCORE), values))
-            self._nodes[names].append(nodes[rows])
+            added = np.empty(len(rows), _row_type(len(names)))
+            added["node"] = nodes[rows]
+            added["integers"] = integers.T[rows]
+            added["values"][:, :-1] = flat.reshape(len(rows), len(names))
+            added["values"][:, -1] = scores[rows]
+            self._rows[names] += added.tobytes()
 
     def days(self) -> Iterator[tuple[Day, Table]]:
         """Each in the order of its ids. The builder is used up."""
         node_names = list(self._numbers)
         parts_by_day = defaultdict(list)
-        for names in list(self._parts):
-            table = joined(self._parts.pop(names))
-            nodes = np.concatenate(self._nodes.pop(names))
+        for names in list(self._rows):
+            gathered = np.frombuffer(self._rows.pop(names), _row_type(len(names)))
+            table = Table(gathered["integers"].T, (*names, SCORE), gathered["values"].T)
+            nodes = gathered["node"]
             days = table.integers[TIME] // DAY_MS
             order = np.lexsort([days, nodes])
             starts = np.flatnonzero(np.diff(nodes[order]) | np.diff(days[order])) + 1
@@ -130,6 +134,10 @@ def as_dicts(names: Sequence[str], values: Doubles, is_present: Flags) -> list[d
     if not is_present.all():
         pairs = map(compress, pairs, is_present.tolist())
     return list(map(dict, pairs))
+
+
+def _row_type(n_channels: int) -> np.dtype[np.void]:
+    return np.dtype([("node", "i8"), ("integers", "i8", (FLAGS + 1,)), ("values", "f8", (n_channels + 1,))])
 
 
 def _with_impossible(reading: Reading) -> dict[str, float]:

@@ -53,7 +53,12 @@ def append(database: Database, first_id: int, readings: Sequence[Reading]) -> No
 
 
 def select(
-    database: Database, after_id: int, last_id: int, node: str | None = None, span: Span | None = None
+    database: Database,
+    after_id: int,
+    last_id: int,
+    node: str | None = None,
+    span: Span | None = None,
+    n_rows: int = PAGE_ROWS,
 ) -> list[Any]:
     """The next rows, each with its id first."""
     start_ms, end_ms = span or (None, None)
@@ -61,7 +66,7 @@ def select(
         "SELECT id, node, time, channels, impossible, boot, seq, estimated, late, score FROM readings"
         " WHERE id > ?1 AND id <= ?2 AND (?3 IS NULL OR node = ?3)"
         " AND (?5 IS NULL OR (time >= ?5 AND time < ?6)) ORDER BY id LIMIT ?4",
-        (after_id, last_id, node, PAGE_ROWS, start_ms, end_ms),
+        (after_id, last_id, node, n_rows, start_ms, end_ms),
     ).fetchall()
 
 

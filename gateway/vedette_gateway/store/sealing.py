@@ -23,6 +23,7 @@ from vedette_gateway.store.database import (
 
 SEGMENT_READINGS = 50_000  # so many are worth sealing at once, as is a day's running
 MAX_SEGMENT_READINGS = 70_000
+ROWS_A_STEP = 1000
 SEAL_AFTER_HOURS = 24
 SHRINKING_COPIES = 3  # of what is in use: SQLite's own, the write-ahead log's, and one to spare
 
@@ -62,14 +63,13 @@ def seal_segment(database: Database, max_readings: int = MAX_SEGMENT_READINGS) -
     builder = ColumnBuilder()
     unreadable: list[int] = []
     read_id = after_id
-    while rows := recent.select(database, read_id, last_id):
+    while rows := recent.select(database, read_id, last_id, n_rows=ROWS_A_STEP):
         read_id = rows[-1][0]
         ids, page = recent.as_page(rows)
         if len(ids) < len(rows):
             unreadable += {row[0] for row in rows} - set(ids)
         if page:
             builder.add(ids, page)
-        del rows, ids, page
         yield
     chunks = []
     fingerprints = {}
