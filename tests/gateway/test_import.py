@@ -15,8 +15,10 @@ from harness.rooms import DAY, detect, overheat, plain_room, readings, write_log
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.replay import import_logs as importing
+from vedette_gateway.settings.editable import Editable
 from vedette_gateway.settings.schema import Intake, Limit, Settings
 from vedette_gateway.state import State
+from vedette_gateway.store import journal
 from vedette_gateway.store.database import newest_id
 from vedette_gateway.store.staged import staged_path
 from vedette_models.errors import VedetteError
@@ -104,8 +106,10 @@ def test_an_open_alarm_stays_open_through_an_import(tmp_path):
     settings = Settings(limits=[Limit(channel="temperature", above=-15, minutes=10)])
     bench = Bench(tmp_path / "state", settings).live(*[3] * 12)
     [alarm] = bench.incidents()
+    journal.add_settings_change(bench.database, journal.SettingsChange(START_MS, [], Editable.of(settings), {}))
     bench.database.close()
-    bring_text(bench.state.path, f"time,node,temperature\n{START_MS},a,-20\n{bench.clock.wall},a,-20\n", settings)
+    # The gateway has its settings from --config, and the import is not told of them.
+    bring_text(bench.state.path, f"time,node,temperature\n{START_MS},a,-20\n{bench.clock.wall},a,-20\n")
     bench.restart()
     assert [(one.key, one.closed) for one in bench.live(3, 3).incidents()] == [(alarm.key, None)]
 

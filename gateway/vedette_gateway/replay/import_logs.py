@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.intake.messages import MAX_FUTURE_MS
@@ -22,6 +23,7 @@ from vedette_gateway.settings.schema import Settings
 from vedette_gateway.state import State
 from vedette_gateway.store import journal, sealing
 from vedette_gateway.store.database import StoreError, connect, opened
+from vedette_gateway.store.in_force import SettingsHistory
 from vedette_gateway.store.nodes import current_nodes
 from vedette_gateway.store.staged import staged_path
 from vedette_gateway.times import Clock, iso
@@ -110,14 +112,16 @@ def _settle(state: State, settings: Settings, model: SensorModel) -> None:
         if not staged.exists():
             return
         if time.monotonic() > deadline_s:
-            raise VedetteError("the gateway has not taken the import in yet, and keeps trying; see `vedette status`")
+            raise VedetteError(f"the gateway has not taken in {staged} yet, and keeps trying; see `vedette status`")
         time.sleep(POLL_S)
     lock = state.lock()
     try:
         with closing(connect(state.database)) as database:
             sealing.seal_all(database)
             if staged.exists():
-                Pipeline(database, model, settings, Clock()).take_import(staged)
+                # With other limits than the gateway last had, its open alarms would be closed.
+                in_force = replace(SettingsHistory(database, settings).latest, sensitivity=settings.sensitivity)
+                Pipeline(database, model, in_force, Clock()).take_import(staged)
     finally:
         lock.release()
 
