@@ -66,10 +66,12 @@ def _against_victoria(folder, report, paths):
         for step in ("force_flush", "force_merge"):
             urllib.request.urlopen(f"{server.url}/internal/{step}").close()
             time.sleep(5)
+        assert sum(len(server.values(f"r_{name}")) for name in log.channels) == n_values
     theirs = sum(path.stat().st_size for path in (folder / "victoria/data").rglob("*") if path.is_file())
     report(
         f"The whole store after importing the HeatHack halls, {n_values:,} values",
-        f"{own / n_values:.2f} bytes a value; VictoriaMetrics' samples alone take {theirs / n_values:.2f}",
+        f"{own / n_values:.2f} bytes a value; "
+        f"VictoriaMetrics' samples alone, fully merged, take {theirs / n_values:.2f}",
         "≤ 2",
     )
 

@@ -28,7 +28,7 @@ def _only_member(file: Path | IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-OPENERS: dict[str, Callable[[Path | IO[bytes]], Any]] = {
+OPENERS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,

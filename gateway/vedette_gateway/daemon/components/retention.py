@@ -55,8 +55,9 @@ class Retention(DaemonComponent):
     def tick_store(self) -> None:
         pipeline = self.context.pipeline
         self._sealer.work()
-        if not self._sealer.is_busy:
-            self._take_import()
+        if self._sealer.is_busy:  # all else waits for the end of its segment
+            return
+        self._take_import()
         if not self._checks.is_due():
             return
         forwards = self._settings.influx is not None
@@ -67,7 +68,7 @@ class Retention(DaemonComponent):
         low_disk = LowDisk(free_mb=round(free_bytes / 1e6)) if is_disk_low else None
         pipeline.conditions.set(DISK, low_disk, "alarm", ("storage",))
         self._is_converting = sealing.is_converting(pipeline.database)
-        if self._sealer.is_busy or (self._is_converting and not self._sealer.is_stuck):
+        if self._is_converting and not self._sealer.is_stuck:
             return  # the store is about to get smaller
         pipeline.conditions.set(STORE, self._filling(forwards), "alarm", ("storage",))
         if pipeline.changes.has_news:
