@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -87,6 +87,14 @@ def is_sound(database: Database) -> bool:
     return bool(database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
 
+def free_write_ahead_log(database: Database) -> None:
+    """Gives its room back to the disk, as far as that can be done now. It waits for no reader."""
+    database.execute("PRAGMA busy_timeout = 0")
+    with suppress(sqlite3.OperationalError):  # the store itself may have no room for what is in it
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    database.execute(f"PRAGMA busy_timeout = {BUSY_S * 1000}")
+
+
 def damage_marker(path: Path) -> Path:
     return path.with_suffix(".needs-repair")
 
@@ -122,7 +130,13 @@ def add_number(database: Database, key: str, amount: int) -> None:
 
 
 def newest_id(database: Database, table: Log) -> int:
-    return int(database.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0])
+    newest = int(database.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0])
+    return max(newest, get_number(database, "sealed")) if table == "readings" else newest
+
+
+def used_bytes(database: Database) -> int:
+    query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+    return int(database.execute(query).fetchone()[0]) * PAGE_BYTES
 
 
 @contextmanager
@@ -140,6 +154,7 @@ def _open(path: Path) -> Database:
     database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", BUSY_S, isolation_level=None, uri=True)
     try:
         database.execute("PRAGMA synchronous = FULL")
+        database.execute("PRAGMA secure_delete = OFF")  # Debian's default writes each freed page once more
         database.execute("PRAGMA journal_size_limit = 16000000")
     except sqlite3.Error:
         database.close()

@@ -32,4 +32,8 @@ def _to_format_3(database: sqlite3.Connection) -> None:
     _run_script(database, "3.sql")
 
 
-STEPS: tuple[Step, ...] = (_to_format_1, _to_format_2, _to_format_3)
+def _to_format_4(database: sqlite3.Connection) -> None:
+    _run_script(database, "4.sql")
+
+
+STEPS: tuple[Step, ...] = (_to_format_1, _to_format_2, _to_format_3, _to_format_4)
