@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from vedette_gateway.cli.collector import spare_collector
 from vedette_gateway.cli.options import ConfigOption, StateOption
 
 app = typer.Typer()
@@ -21,7 +22,6 @@ def gateway(
     ] = None,
 ) -> None:
     """Run the daemon until it is stopped."""
-    import gc
 
     from vedette_gateway.cli.running import until_stopped
 
@@ -36,8 +36,7 @@ def gateway(
     from vedette_gateway.state import State
     from vedette_gateway.times import Clock
 
-    gc.freeze()  # or each collection walks all that was imported
-    gc.set_threshold(50_000)  # a batch makes thousands of objects, and no cycles
+    spare_collector()
     folder = State.at(state)
 
     def load_settings() -> Settings:

@@ -16,7 +16,7 @@ from vedette_models.errors import VedetteError
 
 # Each is a module of this package with a Typer `app`.
 COMMANDS = ["demo", "gateway", "status", "export", "report", "replay", "node", "flash", "model", "doctor", "service"]
-COMMANDS += ["reload", "password", "notify", "backup", "restore", "pair", "import"]
+COMMANDS += ["reload", "password", "notify", "backup", "restore", "pair", "import", "score"]
 EXTRAS = {
     "cloud": {"matplotlib", "onnx", "onnxscript", "pytorch_tabnet", "scipy", "shap", "sklearn", "torch", "xgboost"},
     "flash": {"esptool", "littlefs", "mpy_cross"},

@@ -69,6 +69,7 @@ class Detector:
         other.set_single_pauses(self.pauses.single)
         for node, slot in self.slots.items():
             other.restore(node, deepcopy(self.checks[slot]))
+            other.scorer.machines.restore(node, self.scorer.machines.encode(node))
             if model.features == self.scorer.model.features:
                 other.scorer.series.restore(node, self.scorer.series.of_node(node))
         return other
@@ -77,11 +78,11 @@ class Detector:
         slot = self.slot(node)
         self.checks[slot].relearn()
         self.checks[slot].configure(node, self._limits)
-        self.scorer.series.forget(node)
+        self.scorer.forget(node)
 
     def forget(self, node: str) -> None:
         self.restore(node, NodeChecks())
-        self.scorer.series.forget(node)
+        self.scorer.forget(node)
 
     def keep_only_learned(self, node: str) -> None:
         """For a node that has only a history. What was wrong at its end, or which sensors it had, may be long over."""
@@ -121,7 +122,7 @@ class Detector:
         changes: list[tuple[int, Incident]] = []  # with the index of the reading that made each
         reported: list[Incident] = []
         covered: dict[int, set[str]] = {}  # by index: the channels that a plain check has already reported
-        add_to_series = self.scorer.series.add
+        add_to_scorer = self.scorer.add
         slots = self.slots
         for index, reading in enumerate(readings):
             slot = slots.get(reading.node) or self.slot(reading.node)
@@ -138,7 +139,7 @@ class Detector:
                     covered[index] = names
                 if checks.stuck.incident:
                     values = {name: values[name] for name in values if name not in checks.stuck.incident.channels}
-            add_to_series(index, reading.node, reading.time, values)
+            add_to_scorer(index, reading.node, reading.time, values)
 
         for index, update in self.scorer.score(readings, lambda node: self.checks[slots[node]].episodes):
             node = readings[index].node

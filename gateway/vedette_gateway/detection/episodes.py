@@ -14,8 +14,8 @@ from vedette_models.sensors.state import HIGH, LOW
 from vedette_models.sensors.usual import RECURRENCE_DAYS
 
 # A score for harm that stays above one of these for so long is an alarm too.
-LASTING = ((0.7, 30 * MINUTE_MS), (0.5, 90 * MINUTE_MS), (0.35, 4 * HOUR_MS))
-LASTING_GAIN = 1.4  # and counts for so much more
+LASTING = ((0.7, 30 * MINUTE_MS), (0.45, 90 * MINUTE_MS), (0.3, 4 * HOUR_MS))
+LASTING_GAIN = 1.5  # and counts for so much more
 LASTING_SCORE = min(score for score, _ in LASTING)
 MAX_LASTING_BREAK_MS = 65 * MINUTE_MS
 FAMILIAR_MS = 7 * DAY_MS

@@ -16,17 +16,17 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Sensitivity
 from vedette_models.arrays import Doubles, decode_array, encode_array
 from vedette_models.machines.names import match_channels
-from vedette_models.machines.scoring import MachineModel, MachineState, Scores
+from vedette_models.machines.scoring import MachineModel, MachineState
 from vedette_models.machines.views import blocks
 from vedette_models.sensors.signals import UNSCORED, signal_of
-from vedette_models.sensors.state import N_HOURS
+from vedette_models.sensors.state import HIGH, LOW, N_HOURS
 from vedette_models.sensors.usual import SPREAD_IN_UNITS
 
 INCIDENT_POWERS = {"low": 2.0, "normal": 1.0, "high": 0.0}  # of a machine's own score for an incident, which is over 1
 # For a notice and for an alarm. Steps are counted up while they score so, and down while they do not.
 RARE_STEPS = (3, 20)  # above the score for an incident
 HIGH_STEPS = (60, 600)  # above the threshold
-NAMED_SHARE = 0.1  # of the largest part
+NAMED_SHARES = (0.1, 0.6)  # of the largest part, for a channel outside its usual range and for one inside
 MAX_NAMED = 8
 UNSETTLED_SCORE = 0.5  # keeps an episode from being calm, and raises nothing
 MIN_UNIT_SHARE = 0.01  # of a channel's span
@@ -79,7 +79,7 @@ class _Machine:
                 total = float(scores.total[step])
                 readings[row.number].score = max(round(total, 3), readings[row.number].score or 0)
                 oddness, harm = self._count(total, float(scores.unsmoothed[step]), rare_score)
-                named = self._named(scores, step) if oddness else []
+                named = self._named(scores.parts[step], values[block][step], usual) if oddness else []
                 for name in dict.fromkeys([*named, *(name for name in episodes.going_on if name in self.columns)]):
                     level = float(values[block][step, self.columns[name]])
                     if isnan(level):
@@ -106,12 +106,15 @@ class _Machine:
         oddness = max(total / rare_score, 1) if is_odd else UNSETTLED_SCORE
         return oddness, MARGINAL_HARM if is_harmful else 0
 
-    def _named(self, scores: Scores, step: int) -> list[str]:
-        """The channels with the largest parts in the score, largest first."""
-        parts = scores.parts[step].tolist()
-        least = NAMED_SHARE * max(parts)
-        ranked = sorted(self.columns, key=lambda name: -parts[self.columns[name]])
-        return [name for name in ranked[:MAX_NAMED] if parts[self.columns[name]] >= least]
+    def _named(self, parts: Doubles, levels: Doubles, usual: Doubles) -> list[str]:
+        """The channels with the largest parts in the score, largest first.
+
+        One at fault makes those that move with it look a little wrong, so within its range a channel needs more.
+        """
+        is_outside = (levels < usual[LOW]) | (levels > usual[HIGH])
+        is_named = parts >= np.where(is_outside, *NAMED_SHARES) * parts.max()
+        named = [name for name, column in self.columns.items() if is_named[column]]
+        return sorted(named, key=lambda name: -parts[self.columns[name]])[:MAX_NAMED]
 
     def _explain(self, column: int, level: float, usual: Doubles) -> Finding:
         low, high = usual[:, column].tolist()
@@ -169,9 +172,9 @@ class Machines:
 
     def restore(self, node: str, content: bytes | None) -> None:
         """If its model is gone, or a newer one suits it, the node starts afresh."""
+        saved = msgspec.msgpack.decode(content, type=_Saved, dec_hook=decode_array) if content else None
         self.forget(node)
-        if content:
-            saved = msgspec.msgpack.decode(content, type=_Saved, dec_hook=decode_array)
+        if saved:
             model = self._model_for(node, list(filter(None, saved.names)))
             if model and model.id == saved.model:
                 self._machines[node] = _Machine(model, saved)

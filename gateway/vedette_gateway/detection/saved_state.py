@@ -29,13 +29,16 @@ class _SavedNode(msgspec.Struct, forbid_unknown_fields=True):
     checks: NodeChecks
     features: Features
     series: list[_SavedSeries]
+    machine: bytes | None
 
 
 def encode_node(detector: Detector, node: str) -> bytes:
     scorer = detector.scorer
     series = [_SavedSeries(channels, _as_arrays(state)) for channels, state in scorer.series.of_node(node).items()]
     checks = detector.checks[detector.slots[node]]
-    return msgspec.msgpack.encode(_SavedNode(VERSION, checks, scorer.model.features, series))
+    return msgspec.msgpack.encode(
+        _SavedNode(VERSION, checks, scorer.model.features, series, scorer.machines.encode(node))
+    )
 
 
 def restore_node(detector: Detector, node: str, content: bytes) -> bool:
@@ -43,9 +46,10 @@ def restore_node(detector: Detector, node: str, content: bytes) -> bool:
     try:
         saved = msgspec.msgpack.decode(content, type=_SavedNode)
         states = {series.channels: _as_state(series) for series in saved.series}
+        if saved.version != VERSION or saved.features != detector.scorer.model.features:
+            return False
+        detector.scorer.machines.restore(node, saved.machine)
     except (msgspec.DecodeError, ValueError):
-        return False
-    if saved.version != VERSION or saved.features != detector.scorer.model.features:
         return False
     detector.restore(node, saved.checks)
     detector.scorer.series.restore(node, states)

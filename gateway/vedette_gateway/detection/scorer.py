@@ -52,6 +52,10 @@ class Scorer:
         updates.sort(key=lambda pair: (pair[0], pair[1].pattern.channel != "temperature", pair[1].key))
         return sorted([*updates, *self.machines.score(readings, episodes_of)], key=itemgetter(0))
 
+    def hours_learned(self, node: str) -> float:
+        """A machine's model has done its learning."""
+        return LEARNING_HOURS if node in self.machines else self.series.hours_learned(node)
+
     def forget(self, node: str) -> None:
         self.series.forget(node)
         self.machines.forget(node)

@@ -14,11 +14,13 @@ from vedette_gateway.logs.units import is_foreign_unit
 from vedette_gateway.records.reading import CHANNEL_NAME
 from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
+from vedette_models.machines.names import numbered_channel
 
 # Columns that tell places apart if a few values come again and again. An `id` may as well count the rows.
 MAY_NAME_NODES = ("location", "place", "zone", "site", "sensor", "name", "host", "id")
 MAX_GUESSED_NODES = 100
 SAMPLE_ROWS = 200
+MIN_NUMBERED_COLUMNS = 10
 
 
 def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
@@ -200,9 +202,15 @@ def _channel_from_name(path: Path) -> str | None:
     return channels.pop() if len(channels) == 1 else None
 
 
+def numbered_channels(n_columns: int) -> list[str]:
+    return list(map(numbered_channel, range(n_columns)))
+
+
 def _guess_without_header(table: pd.DataFrame, path: Path) -> list[str]:
-    """Only times can be told by their looks, and one channel by the file's name."""
+    """Only times can be told by their looks, and one channel by the file's name. Many numbers are a machine's."""
     roles = [role_by_looks(cell.strip()) for cell in table.iloc[0]]
+    if len(roles) >= MIN_NUMBERED_COLUMNS and set(roles) == {"?"}:
+        return numbered_channels(len(roles))
     name = _channel_from_name(path)
     if name and roles.count("?") == 1:
         return [name if role == "?" else role for role in roles]

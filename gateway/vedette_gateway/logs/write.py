@@ -42,7 +42,7 @@ def _as_lines(page: list[Reading], channels: list[str]) -> str:
     """A column at a time. No name holds a character that would need quotes."""
     moments = np.array([reading.time for reading in page], "datetime64[ms]")
     times = [text.replace(".000Z", "Z") for text in np.datetime_as_string(moments, timezone="UTC").tolist()]
-    nodes = [_as_text(reading.node) for reading in page]
+    nodes = [as_text(reading.node) for reading in page]
     columns = [_as_cells([reading.values.get(name) for reading in page]) for name in channels]
     return "\n".join(map(",".join, zip(times, nodes, *columns, strict=True))) + "\n"
 
@@ -52,6 +52,6 @@ def _as_cells(values: list[float | None]) -> list[str]:
     return msgspec.json.encode(values).decode()[1:-1].replace("null", "").split(",")
 
 
-def _as_text(node: str) -> str:
+def as_text(node: str) -> str:
     """A spreadsheet takes `-A1` for a formula. An apostrophe keeps it text, and the log reader takes that off."""
     return f"'{node}" if node.startswith("-") else node

@@ -104,7 +104,7 @@ class HomeAssistant:
             "incidents": [summary(incident) for incident in still_open if incident.severity == "alarm"],
             "notices": [summary(incident) for incident in still_open if incident.severity == "notice"],
         }
-        is_silent = any(incident.kind == "silent" for incident in still_open)
+        is_silent = info.is_only_imported or any(incident.kind == "silent" for incident in still_open)
         self._link.publish(f"vedette/{node}/state", msgspec.json.encode(state), retain=True)
         self._link.publish(f"vedette/{node}/availability", b"offline" if is_silent else b"online", retain=True)
 

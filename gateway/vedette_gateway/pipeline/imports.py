@@ -27,7 +27,7 @@ def take_import(
         if node in learned.slots and not info.retired and not was_relearned_meanwhile:
             _keep_live_checks(node, info, learned, live)
             states[node] = encode_node(learned, node)
-            info.hours_learned = learned.scorer.series.hours_learned(node)
+            info.hours_learned = learned.scorer.hours_learned(node)
             info.learning = info.hours_learned < LEARNING_HOURS
     with transaction(database):
         last_id = take_readings(database, staged)

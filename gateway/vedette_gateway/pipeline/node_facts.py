@@ -26,7 +26,7 @@ def update_nodes(nodes: dict[str, NodeInfo], detector: Detector, processed: Sequ
         info.time = checks.newest
         info.retired = False
         info.is_only_imported = False
-        info.hours_learned = detector.scorer.series.hours_learned(node)
+        info.hours_learned = detector.scorer.hours_learned(node)
         info.learning = info.hours_learned < LEARNING_HOURS
         info.period_s = checks.expected_period_s(info.declared_period_s()) or info.period_s
         info.note_channels(checks.missing.given_channels())

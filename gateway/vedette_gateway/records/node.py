@@ -35,6 +35,8 @@ class NodeInfo(msgspec.Struct):
     period_s: float | None = None
     health: dict[str, Any] | None = None
     retired: bool = False  # removed by the owner, so its silence means nothing
+    is_only_imported: bool = False  # it has a history, and has never been heard
+    last_imported_id: int = 0
 
     def note_channels(self, by_channel: Mapping[str, object]) -> None:
         if by_channel.keys() - self.channels:
@@ -53,4 +55,6 @@ class NodeInfo(msgspec.Struct):
             return "silent"
         if self.time is None:
             return "awaited"
+        if self.is_only_imported:
+            return "imported"
         return "learning" if self.learning else "watching"

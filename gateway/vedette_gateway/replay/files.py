@@ -7,6 +7,7 @@ from vedette_gateway.records.incident import Incident, final_states
 from vedette_gateway.replay.progress import Progress, tell
 from vedette_gateway.settings.schema import Settings
 from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
+from vedette_models.errors import DataError
 
 if TYPE_CHECKING:
     from vedette_gateway.logs.options import LogOptions
@@ -36,6 +37,10 @@ class Replay:
         model = SensorModel(bundle)
         with Progress() as progress, open_logs(paths, options, progress.reading) as log:
             self._describe(log)
+            for machine in model.machines:
+                if not any(machine.suits(node, channels) for node, channels in log.channels_by_node.items()):
+                    wanted = ", ".join(machine.features.channels[:5])
+                    raise DataError(f"no node in these logs is the machine that the model is for, with {wanted}")
             if not port:
                 detector = Detector(model, self._settings)
                 batches = progress.scoring(log.batches(), log.n_rows)

@@ -16,7 +16,7 @@ from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.logs.read import open_logs
 from vedette_gateway.logs.stream import LogStream
 from vedette_gateway.pipeline.pipeline import Pipeline
-from vedette_gateway.records.reading import MAX_CHANNELS, Reading
+from vedette_gateway.records.reading import Reading
 from vedette_gateway.replay.importing import Importer
 from vedette_gateway.replay.progress import Progress, tell
 from vedette_gateway.settings.schema import Settings
@@ -28,6 +28,7 @@ from vedette_gateway.store.nodes import current_nodes
 from vedette_gateway.store.staged import staged_path
 from vedette_gateway.times import Clock, iso
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_models.channels import MAX_CHANNELS
 from vedette_models.errors import VedetteError
 from vedette_models.sensors.scoring import SensorModel
 

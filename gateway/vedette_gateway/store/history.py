@@ -26,9 +26,10 @@ LEAD_MS = {"anomaly": 3 * HOUR_MS, "limit": HOUR_MS, "sensor_fault": 3 * HOUR_MS
 def without_faults(
     times_ms: Ints, values: Doubles, channels: list[str], faults: Iterable[Incident]
 ) -> Recording | None:
+    """An anomaly that never grew past a notice stays in: it did no harm, and a model is to learn to pass it by."""
     keep = np.ones(len(times_ms), bool)
     for fault in faults:
-        if fault.kind in LEAD_MS:
+        if fault.kind in LEAD_MS and (fault.kind, fault.severity) != ("anomaly", "notice"):
             during = (times_ms >= fault.opened - LEAD_MS[fault.kind]) & (times_ms <= (fault.closed or inf))
             if fault.kind == "sensor_fault":  # it may last for months, while the node's other sensors are fine
                 values[np.ix_(during, np.isin(channels, fault.channels))] = nan
@@ -38,11 +39,11 @@ def without_faults(
 
 
 def stored_history(database: Database, days: float, max_nodes: int | None = None) -> dict[str, Recording]:
-    """Each node's last days, without its pauses and the incidents that the owner has not called normal."""
+    """Each node's last days, without its pauses and the faults that the owner has not called normal."""
     nodes = current_nodes(database)
-    best_known = sorted(nodes, key=lambda name: -nodes[name].hours_learned)[:max_nodes]
+    names = sorted(name for name, info in nodes.items() if not info.retired and info.time is not None)[:max_nodes]
     in_force = SettingsHistory(database, Settings())
-    recordings = {name: _node_history(database, in_force, name, nodes[name], days) for name in best_known}
+    recordings = {name: _node_history(database, in_force, name, nodes[name], days) for name in names}
     return {name: recording for name, recording in recordings.items() if recording}
 
 

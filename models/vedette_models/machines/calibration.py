@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vedette_models.arrays import Doubles
-from vedette_models.machines.features import MachineFeatures
+from vedette_models.machines.features import MachineFeatures, View
 from vedette_models.machines.memory import Memory, learn_memory, scale_of
 from vedette_models.machines.scoring import Denoiser, distances_of, no_averages, smooth
 from vedette_models.machines.views import Recent, Viewer, blocks, residuals_of
@@ -19,6 +19,9 @@ ORDINARY_SPREAD = 2  # a view passes this about so often, in a channel that is n
 # These are by view.
 MIN_SPREADS = np.array([1, 1, 1, 1, 1, 0.25])
 VIEW_WEIGHTS = np.array([1, 1, 1, 1, 1.5, 0.4])
+# With few rows the spans are short. A fault soon fills them, and its end would then score like its start.
+FEW_BLOCKS = 48
+FEW_BLOCKS_WEIGHT = 0.2
 MIN_DISTANCE_SPREAD = 0.5
 THRESHOLD_QUANTILE = 0.99
 MIN_THRESHOLD = 1.0  # in weighted distances, for rows that never move
@@ -58,6 +61,8 @@ class Learner:
         distances = np.concatenate([distances_of(denoiser.errors(part, memory)) for part in parts])
         median, high = np.quantile(distances, [0.5, 0.99], axis=0)
         weights = VIEW_WEIGHTS / (high - median + MIN_DISTANCE_SPREAD)
+        if len(distances) < FEW_BLOCKS * self._features.block_steps:
+            weights[[View.OFF_DAY, View.OFF_RECENT, View.BEYOND_RANGE]] *= FEW_BLOCKS_WEIGHT
         scores = smooth(distances @ weights[:, None], no_averages(1))
         threshold = max(np.quantile(scores, THRESHOLD_QUANTILE), MIN_THRESHOLD)
         memory.weights = weights / threshold

@@ -1,0 +1,251 @@
+"""A machine's model: from a table, through the Python API and the commands, to a gateway's incidents.
+
+They are one test file, since each process that runs any of them has to train the pump's model.
+"""
+
+import io
+import re
+import subprocess
+import sys
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import vedette as api
+from harness.gateway import START_MS, Client, RunningGateway, mistake, vedette, wait_for
+from harness.pipeline import Bench
+from harness.rooms import DAY, overheat, plain_room, readings, starter, write_log
+from tests.cloud.test_loop import RunningHub
+from tests.support.bundles import variant
+from tests.support.machines import COLUMNS, N_LEARNED, pump, pump_bundle, pump_model, pump_readings
+from vedette_gateway.daemon.components.room_models import RoomModels
+from vedette_gateway.detection.detector import Detector
+from vedette_gateway.detection.replay import replay_readings
+from vedette_gateway.detection.saved_state import encode_node, restore_node
+from vedette_gateway.records.incident import final_states
+from vedette_gateway.settings.schema import Settings
+from vedette_gateway.store import incidents
+from vedette_gateway.store.database import opened
+from vedette_gateway.times import Clock
+from vedette_gateway.updates.install import install
+from vedette_gateway.updates.listing import describe_models
+from vedette_gateway.updates.model_store import ModelStore
+from vedette_gateway.wording.summaries import summary
+from vedette_models.errors import BundleError, DataError
+from vedette_models.machines.scoring import MachineModel
+from vedette_models.machines.tables import TableScorer
+from vedette_models.sensors.scoring import SensorModel
+
+FAULT = slice(300, 400)
+
+
+def later(n_rows=600, period="1s", **shifts):
+    frame = pump(n_rows, seed=1, first_row=N_LEARNED, period=period)
+    for name, shift in shifts.items():
+        frame.iloc[FAULT, COLUMNS.index(name.replace("_", " "))] += shift
+    return frame
+
+
+def detector():
+    return Detector(SensorModel(pump_bundle()), Settings())
+
+
+def test_ordinary_rows_score_under_1_and_a_fault_is_put_down_to_its_column():
+    frame = later(Flow_Rate=-2.5)  # within its own range, and wrong only beside the others
+    scores = pump_model().score(frame)
+    assert (scores.index.equals(frame.index), list(scores.columns)) == (True, ["score", *COLUMNS])
+    np.testing.assert_allclose(scores[COLUMNS].sum(axis=1), scores["score"])
+    assert (scores["score"][:300] >= 1).mean() < 0.05
+    assert (scores["score"][305:400] >= 1).mean() > 0.95
+    assert scores[FAULT][COLUMNS].mean().idxmax() == "Flow Rate"
+
+
+def test_a_column_that_never_moved_is_noticed_when_it_does():
+    scores = pump_model().score(later(Valve=-1))[FAULT]
+    assert (scores["score"].min() > 1, scores[COLUMNS].mean().idxmax()) == (True, "Valve")
+
+
+@settings(max_examples=10)
+@given(cut=st.integers(1, 599))
+def test_a_score_depends_on_the_past_alone_however_the_rows_are_batched(cut):
+    frame = later(Pressure=1).mask(np.random.default_rng(cut).random((600, 6)) < 0.1)
+    scorer = TableScorer(MachineModel(pump_bundle()), None)
+    pieces = [scorer.score(piece) for piece in np.split(frame.to_numpy(), [cut])]
+    np.testing.assert_allclose(np.concatenate(pieces), pump_model().score(frame), rtol=1e-3, atol=1e-5)
+
+
+def test_missing_values_raise_nothing_and_hide_nothing():
+    frame = later(Shaking=0.03)
+    frame.iloc[50:, 0] = np.nan
+    frame.iloc[100] = np.inf
+    score = pump_model().score(frame)["score"]
+    assert score.isna().to_numpy().nonzero()[0].tolist() == [100]
+    assert ((score[100:300] >= 1).mean() < 0.05, score[305:400].min() > 1) == (True, True)
+
+
+def test_the_order_of_rows_and_columns_and_the_kind_of_index_change_nothing():
+    frame = later(Pressure=1)
+    expected = pump_model().score(frame)
+    shuffled = frame.sample(frac=1, random_state=0)[COLUMNS[::-1]].assign(note="text")
+    pd.testing.assert_frame_equal(pump_model().score(shuffled).sort_index(), expected, check_freq=False)
+    pd.testing.assert_frame_equal(pump_model().score(frame.reset_index()), expected.reset_index(drop=True))
+    assert pump_model().score(frame[:0]).empty
+
+
+@pytest.mark.parametrize(
+    ("act", "message"),
+    [
+        (lambda: api.fit(pump(40)), "40 rows with values, and at least 100"),
+        (lambda: api.fit(pump(400).astype(str)), "no numeric column"),
+        (lambda: api.fit(pump(400).rename(columns={"Valve": "Current"})), "two columns called 'Current'"),
+        (lambda: api.fit(pump(400).rename(columns={"Valve": "score"})), 'called "score"'),
+        (lambda: api.fit(pd.DataFrame(np.ones((400, 65)))), "at most 64"),
+        (lambda: api.fit(np.ones((400, 3))), "a DataFrame is needed"),
+        (lambda: pump_model().score(later().drop(columns="Pressure")), "not there: Pressure"),
+        (lambda: pump_model().score(later().assign(Pressure="high")), "'Pressure' is not numeric"),
+    ],
+)
+def test_a_frame_that_will_not_do_is_told_why(act, message):
+    with pytest.raises(DataError, match=message):
+        act()
+
+
+def test_a_damaged_memory_is_refused():
+    calibration = deepcopy(pump_bundle().manifest.calibration)
+    memory = calibration["memories"]["the frame"]
+    memory["span"] = memory["reach"]
+    manifest = msgspec.structs.replace(pump_bundle().manifest, calibration=calibration)
+    with pytest.raises(BundleError, match="does not fit"):
+        MachineModel(replace(pump_bundle(), manifest=manifest))
+
+
+def test_the_page_runs_and_its_bundle_scores_alike_everywhere_without_torch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.concat([pump(N_LEARNED), later(Flow_Rate=-6)]).rename_axis("time")
+    frame.to_csv("pump.csv")
+    page = (Path(__file__).parents[2] / "docs/machines.md").read_text()
+    names = {}
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
+    assert Path("pump.png").stat().st_size > 10_000
+
+    script = "import sys, vedette, pandas; vedette.load('pump.bundle').score(pandas.read_csv('pump.csv')); "
+    subprocess.run([sys.executable, "-c", script + "assert 'torch' not in sys.modules"], check=True)
+    table = pd.read_csv(io.StringIO(vedette("score", "pump.csv", "--model", "pump.bundle").stdout))
+    np.testing.assert_allclose(table["score"], names["model"].score(frame)["score"], rtol=1e-3, atol=1e-4)
+    assert list(table.columns[:5]) == ["time", "node", "score", "Current", "flow_rate"]
+    assert "alarm, anomaly: flow_rate is" in vedette("replay", "pump.csv", "--model", "pump.bundle").stdout
+    write_log(tmp_path / "room.csv", readings(a=overheat(plain_room(0.3), 300, rise=15)))
+    assert "not there: Current" in mistake("score", "room.csv", "--model", "pump.bundle")
+    room = pd.read_csv(io.StringIO(vedette("score", "room.csv").stdout))
+    assert (len(room), 60 <= room["score"].idxmax() <= 73) == (87, True)
+
+
+def test_a_fault_is_one_incident_that_names_its_channels_and_closes_only_when_they_are_back():
+    frame = later(7000)
+    frame.iloc[300:3000, [1, 3]] += [-12, 0.03]
+    [alarm] = replay_readings(detector(), [pump_readings(frame)])
+    assert ({*alarm.channels[:2]}, alarm.severity) == ({"flow_rate", "shaking"}, "alarm")
+    seconds = [(time_ms - START_MS) // 1000 - N_LEARNED for time_ms in (alarm.opened, alarm.escalated, alarm.closed)]
+    assert 300 < seconds[0] < seconds[1] < 330
+    assert seconds[2] > 3000
+    assert re.match(r"(flow_rate|shaking) is [\d.]+; usually [\d.]+ to [\d.]+", summary(alarm))
+
+
+def test_one_wrong_value_raises_no_incident():
+    frame = later(1000)
+    frame.iloc[500, 0] = 500
+    assert replay_readings(detector(), [pump_readings(frame)]) == []
+
+
+def test_a_freezer_under_a_machines_model_cannot_thaw_slowly_unseen():
+    frame = later(20_000, period="1min")
+    frame["temperature"] += np.arange(len(frame)) / DAY
+    found = replay_readings(detector(), [pump_readings(frame)])
+    [alarm] = [one for one in found if one.severity == "alarm"]
+    assert (alarm.channels[0], alarm.closed) == ("temperature", None)
+    assert alarm.alarm_since - pump_readings(frame[:1])[0].time < 4 * 86_400_000
+
+
+def test_batches_and_restarts_change_no_incident():
+    found = pump_readings(later(Current=2))
+    expected = replay_readings(detector(), [deepcopy(found)])
+    running = detector()
+    changes = []
+    for start in range(0, len(found), 37):
+        changes += running.process(found[start : start + 37])
+        saved = encode_node(running, "pump")
+        running = detector()
+        assert restore_node(running, "pump", saved)
+    assert final_states(changes) == expected
+    assert [one.channels for one in expected] == [("current",)]
+
+
+def test_channels_may_come_in_messages_of_their_own():
+    found = [
+        msgspec.structs.replace(one, time=one.time + number, values={name: value})
+        for one in pump_readings(later(Shaking=0.05))
+        for number, (name, value) in enumerate(one.values.items())
+    ]
+    alarms = [one for one in replay_readings(detector(), [found]) if one.severity == "alarm"]
+    assert [one.channels[0] for one in alarms] == ["shaking"]
+
+
+def test_it_is_in_use_beside_the_room_model_and_each_rolls_back_alone(tmp_path):
+    bench = Bench(tmp_path)
+    models = bench.start(RoomModels)
+    assert install(bench.state, pump_bundle(), "trial", Clock()).result == "installed"
+    for factor in (1.01, 1.02, 1.03, 1.04):  # more than are kept
+        install(bench.state, variant(factor), "untried", Clock())
+    models.reload_models()
+    assert bench.pipeline.detector.scorer.model.ids == [variant(1.04).id, pump_bundle().id]
+    listed = describe_models(bench.state)["models"]
+    assert [one["id"] for one in listed if one["role"] == "in use"][:2] == [variant(1.04).id, pump_bundle().id]
+    [alarm] = bench.feed(readings(room=overheat(plain_room(0.3), 300, rise=15))).incidents()
+    assert alarm.node == "room"
+    model_store = ModelStore(bench.state.models)
+    for _ in range(3):
+        model_store.roll_back("sensors", 0)
+    assert model_store.sensor_model().ids == [starter().id, pump_bundle().id]
+
+
+def test_a_model_of_another_machine_is_refused_by_its_trial(tmp_path):
+    bench = Bench(tmp_path)
+    bench.send([{"ts": one.time, **one.values} for one in pump_readings(3 * later().drop(columns="temperature"))][:200])
+    assert "floods with alarms" in install(bench.state, pump_bundle(), "trial", Clock()).reason
+
+
+def test_from_smds_layout_through_a_push_to_an_incident_that_names_the_disturbed_channels(tmp_path):
+    rng = np.random.default_rng(0)
+    loads = np.sin(np.arange(1600)[:, None] / [11, 29, 47])
+    rows = 0.4 + loads @ rng.uniform(0, 0.1, (3, 38)) + rng.normal(0, 0.01, (1600, 38))
+    rows[1500:, [4, 17, 36]] += 0.3
+    (tmp_path / "smd/train").mkdir(parents=True)
+    np.savetxt(tmp_path / "smd/train/machine-1-1.txt", rows[:1200], "%.6f", ",")
+    bundle = tmp_path / "smd.bundle"
+    vedette("train", "sensors", tmp_path / "smd/train/machine-1-1.txt", "--out", bundle, "--updates", 60)
+
+    hub = RunningHub(tmp_path)
+    gateway = RunningGateway(tmp_path)
+    gateway.run("pair", hub.pair("lab"))
+    with hub, gateway, Client(credentials=gateway.add_node("server")) as client:
+        wait_for(lambda: "lab is reporting" in hub.run("hub", "sites", check=False).stdout)
+        assert "lab: installed" in hub.run("push", bundle).stdout
+        wait_for(lambda: "machine_models" in gateway.status()["parts"])
+        first_ms = Clock().wall_ms() - 400 * 60_000
+        payloads = [
+            {"boot": 1, "seq": seq, "ts": first_ms + seq * 60_000} | {f"c{n}": value for n, value in enumerate(row, 1)}
+            for seq, row in enumerate(rows[1200:].tolist())
+        ]
+        for start in range(0, len(payloads), 50):
+            client.send("server", payloads[start : start + 50])
+        wait_for(lambda: gateway.status()["scored"] == len(payloads))
+    with opened(gateway.state.database) as database:
+        [alarm] = [one.incident for one in incidents.newest(database) if one.incident.kind == "anomaly"]
+    assert ({*alarm.channels}, alarm.severity) == ({"c5", "c18", "c37"}, "alarm")
