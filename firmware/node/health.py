@@ -7,6 +7,8 @@ import time
 import machine
 from micropython import const
 
+import launcher
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from backlog.outbox import Outbox
@@ -31,10 +33,12 @@ class Health:
         self._uplink = uplink
         self._sent_at = time.ticks_ms()
         self._sent_facts: object = None
+        with open(settings["folder"] + "/version") as file:
+            self._version, self.build = file.read().split()
 
     def take_due(self) -> bool:
         """True every few minutes, and when a sensor changes state or the backlog is cleared."""
-        facts = (dict(self._sampler.states), self._outbox.queued() == 0)
+        facts = (dict(self._sampler.states), self._outbox.queued() == 0, launcher.failure)
         is_recent = 0 <= time.ticks_diff(time.ticks_ms(), self._sent_at) < _INTERVAL_MS
         if is_recent and facts == self._sent_facts:
             return False
@@ -45,9 +49,16 @@ class Health:
     def report(self, latest: str | None = None) -> bytes:
         """`latest` is a reading as JSON, for the gateway to hold against its limits."""
         gc.collect()
+        networks = [wifi["ssid"] for wifi in self._uplink.link.networks] + [None, None]
         text = json.dumps(
             {
-                "version": self._settings["version"],
+                "version": self._version,
+                "build": self.build,
+                "key_id": self._settings["key_id"],
+                "went_back": launcher.failure and " ".join(launcher.failure[1:]).strip(),
+                "wifi": networks[0],
+                "second_wifi": networks[1],
+                "main_probe": self._settings["main_probe"],
                 "period_s": self._settings["period_s"],
                 "rssi": self._uplink.link.rssi(),
                 "free_heap": gc.mem_free(),

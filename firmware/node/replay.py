@@ -10,7 +10,8 @@ from micropython import const
 
 from backlog.outbox import Outbox
 from backlog.spool import erase
-from links.console import Console, ConsoleLink
+from links.cable import ConsoleLink
+from links.console import Console
 from links.uplink import Uplink
 from sensors.sampler import Sampler
 
@@ -35,10 +36,11 @@ class Replay:
 
     name = "log"  # it is its sampler's only sensor
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, first_command: object) -> None:
         self._console = console
         self._arrived = asyncio.Event()
-        self._command: Any = None
+        self._arrived.set()
+        self._command: Any = first_command
         self._values: list[Value] = []
         console.handlers["replay/command"] = self._accept
 

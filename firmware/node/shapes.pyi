@@ -10,6 +10,9 @@ class Pins(TypedDict):
     sda: int | None
     scl: int | None
     sw420: int | None
+    ds18b20: int | None
+    door: int | None
+    leak: int | None
 
 class Wifi(TypedDict):
     ssid: str
@@ -23,11 +26,18 @@ class Gateway(TypedDict):
 
 class Settings(TypedDict):
     format: int
-    version: str
+    folder: str
+    change: str
+    key: str
+    key_id: str
     node: str
     period_s: int
     pins: Pins
+    sensors: list[str]
+    find_sensors: bool
+    main_probe: str | None
     wifi: Wifi | None
+    second_wifi: Wifi | None
     sniff_channel: int
     gateway: Gateway
 
@@ -39,8 +49,10 @@ class Sensor(Protocol):
 
 class Link(Protocol):
     batch_limit: int
+    networks: list[Wifi]
     async def open(self) -> None: ...
     async def send(self, kind: str, pieces: list[bytes]) -> None: ...
+    def has_input(self) -> bool: ...
     async def receive(self) -> object:
         """The next decoded message on the ack topic. Safe to cancel; the caller sets the deadline."""
         ...

@@ -1,34 +1,46 @@
-"""Five nodes, a real gateway and its broker, and a hundred faults."""
+"""Five nodes, a real gateway and its broker, and a hundred faults, through which the nodes are being updated."""
 
 import os
 import random
 import signal
 import time
-from collections import Counter
-from contextlib import ExitStack, suppress
+from collections import Counter, defaultdict
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from harness.gateway import RunningGateway
-from tests.support.node_site import make_board, measured, stored_by, until
+from tests.support.node_fleet import Fleet, changed_application
+from tests.support.node_site import WIFI, ask_health, measured, stored_by, until
 from tests.support.node_wire import Wire
-from vedette_firmware.credentials import read_credentials
+from vedette_firmware.application import build_of
+from vedette_firmware.settings import NodeSettings
 
 FAULTS = {"gateway kill": 10, "broker kill": 10, "drop": 20, "stall": 20, "reset": 20, "power cut": 20}
 
 
 def test_every_reading_is_stored_exactly_once(tmp_path):
     rng = random.Random(int(os.environ.get("VEDETTE_SEED", 1)))
-    with ExitStack() as stack:
-        gateway = stack.enter_context(RunningGateway(tmp_path))
-        boards, wires, in_hand = {}, {}, set()
+    longest_gap_s = float(os.environ.get("VEDETTE_GAP_S", 0.4))
+    updates = [changed_application(new=f"LATER = {number}\n_SETTINGS_FORMAT =") for number in range(2)]
+    with Fleet(tmp_path) as fleet:
+        gateway, boards = fleet.gateway, fleet.boards
+        wires, in_hand, rollouts, ended = {}, set(), defaultdict(list), []
         for node in ("a", "b", "c", "d", "e"):
-            wires[node] = stack.enter_context(Wire(gateway.port))
-            login = replace(read_credentials(gateway.add_node(node)), port=wires[node].port)
-            boards[node] = stack.enter_context(make_board(tmp_path / node, login, 10, speed=50, bh1750="counting"))
+            wires[node] = fleet.enter_context(Wire(gateway.port))
+            login = replace(fleet.login(node), port=wires[node].port)
+            fleet.add(node, NodeSettings(period_s=10, wifi=WIFI), login, littlefs=True, speed=50)
         until(lambda: {one.node for one in stored_by(gateway)} == boards.keys())
 
+        def keep_updating():
+            """Each node has a rollout of its own, so that all five are in the midst of one at every fault."""
+            for node in boards:
+                change = rollouts[node] and fleet.changes(rollouts[node][-1])[node]
+                if not (change and change.is_pending):
+                    ended.extend([change] if change else [])
+                    rollouts[node].append(fleet.update(node, files=updates[len(rollouts[node]) % 2]))
+
         for fault in rng.sample(list(FAULTS), k=100, counts=FAULTS.values()):
+            keep_updating()
             node = rng.choice(list(boards))
             board = boards[node]
             if fault == "gateway kill":
@@ -50,9 +62,16 @@ def test_every_reading_is_stored_exactly_once(tmp_path):
                 board.power_off()
                 in_hand.add((node, len(measured(board))))
                 board.power_on()
-            time.sleep(rng.uniform(0, 0.4))
+            time.sleep(rng.uniform(0, longest_gap_s))
 
-        for board in boards.values():
+        print(f"{len(ended)} updates ended among the faults")
+        for node in boards:
+            fleet.outcome(rollouts[node][-1], 120)
+            ended.append(fleet.changes(rollouts[node][-1])[node])
+        print(f"{len(ended)} updates, with {sum(change.n_trials for change in ended)} trials cut short")
+        assert {change.describe() for change in ended} == {"done"}
+        for node, board in boards.items():
+            assert ask_health(board)["build"] == build_of(updates[(len(rollouts[node]) - 1) % 2])
             board.change(bh1750="absent")
 
         def caught_up():

@@ -21,12 +21,13 @@ from harness.gateway import RunningGateway, mistake
 from tests.support.node_site import measured, stored_by, until
 from tests.support.node_usb import FILES, PLAIN_LAYOUT, UsbBoard, firmware_image
 from vedette_firmware import console
+from vedette_firmware.application import compiled_application
 from vedette_firmware.credentials import read_credentials
 from vedette_firmware.errors import FirmwareError
 from vedette_firmware.flashing import bootloader, layout, ports, repl, versions
 from vedette_firmware.flashing.chips import CHIPS
-from vedette_firmware.flashing.choices import Choices
-from vedette_firmware.flashing.filesystem import build_image, compiled_application
+from vedette_firmware.flashing.choices import Choices, earlier_settings
+from vedette_firmware.flashing.filesystem import build_image
 from vedette_firmware.settings import NodeSettings, Pins, Wifi, settings_files
 from vedette_gateway.cli.flash import app
 
@@ -149,7 +150,32 @@ def test_another_programs_files_are_not_erased(tmp_path, login):
 def test_a_board_with_stock_micropython_needs_no_image(tmp_path, login):
     with UsbBoard(tmp_path / "board", **FAST) as board:
         preload(board, {"boot.py": b""})
-        assert "it takes readings, with" in flash(board, "--serial", "--period", "2")
+        assert "it takes readings, with BH1750, DHT22, SW420" in flash(board, "--serial", "--period", "2")
+
+
+def test_what_is_fitted_is_found_and_a_file_with_no_key_gets_one(tmp_path, login):
+    fitted = {"dht22": "absent", "sw420": "absent", "probes": {"0316a2794bff": -18.5, "80000028c1d0": 4}}
+    with UsbBoard(tmp_path / "board", **FAST | fitted) as board:
+        preload(board, {"boot.py": b""})
+        said = flash(board, "--serial", "--door", "32")
+        settings = settings_on(board)
+    assert "with BH1750, DOOR, DS18B20 and" in said
+    for line in ("temperature (probe_0316a2794bff): -18.5 °C", "probe_80000028c1d0: 4.0 °C", "door: open", "node key"):
+        assert line in said
+    keyed = read_credentials(tmp_path / "closet.node.json")
+    assert keyed == msgspec.structs.replace(login, key=settings["key"])
+    assert (tmp_path / "closet.node.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_flashing_again_forgets_no_sensor_unless_told_to():
+    pins = {"dht22": 4, "sda": 6, "scl": 7, "sw420": 10}
+    released = earlier_settings(json.dumps({"format": 1, "node": "closet", "pins": pins}).encode())
+    settings = Choices(str, str).settle(CHIPS["ESP32-C3"], released)
+    assert (settings.sensors, settings.pins.ds18b20) == (("dht22", "bh1750", "sw420"), None)
+    settings = Choices(str, str, pins={"sw420": 5}, without=["bh1750"]).settle(CHIPS["ESP32-C3"], released)
+    assert (settings.sensors, settings.pins.ds18b20) == (("dht22", "sw420"), 10)
+    with pytest.raises(FirmwareError, match="Only one of DHT22 and a probe"):
+        Choices(str, str, main_probe="0316a2794bff").settle(CHIPS["ESP32-C3"], settings)
 
 
 def test_what_failed_is_named(tmp_path, login, silent_console):
@@ -222,7 +248,7 @@ def test_settings_that_cannot_work_are_refused(chosen, words):
 
 def test_a_board_keeps_a_psram_pin_that_it_was_flashed_with():
     earlier = NodeSettings(pins=Pins(dht22=16))
-    assert Choices(str, str).settle(CHIPS["ESP32"], earlier) == earlier
+    assert Choices(str, str).settle(CHIPS["ESP32"], earlier).pins == earlier.pins
     with pytest.raises(FirmwareError, match="PSRAM"):
         Choices(str, str, pins={"sw420": 17}).settle(CHIPS["ESP32"], earlier)
 

@@ -150,7 +150,7 @@ def test_tls_is_verified_by_a_node_that_believes_it_is_the_year_2000(tmp_path):
         "sys.modules['network'], sys.modules['socket'] = sim_network, sim_network.Sockets()\n"
         "from links.broker import BrokerLink\n"
         "settings = json.load(open('settings.json'))\n"
-        "asyncio.run(BrokerLink(settings, settings['wifi'], 'vedette/attic').open())\n"
+        "asyncio.run(BrokerLink(settings, [settings['wifi']], 'vedette/attic').open())\n"
     )
 
     def connect(login):

@@ -8,9 +8,10 @@ from pathlib import Path
 from cryptography import x509
 
 from tests.support.node_site import until
+from vedette_firmware.application import compiled_application
 from vedette_firmware.console import Console
 from vedette_firmware.credentials import read_credentials
-from vedette_firmware.flashing.filesystem import build_image, compiled_application
+from vedette_firmware.flashing.filesystem import build_image
 from vedette_firmware.settings import NodeSettings, settings_files
 from vedette_firmware.simulator.board import SimulatedBoard
 

@@ -12,7 +12,7 @@ from vedette_firmware.console import INPUT_BUFFER_BYTES, Console, frame
 from vedette_firmware.credentials import Credentials, read_credentials
 from vedette_firmware.feeder import Feeder
 from vedette_firmware.paced_console import PacedConsole
-from vedette_gateway.intake.serial import serve_port
+from vedette_gateway.intake.serial import Cable
 
 
 def test_a_node_on_usb_loses_nothing_to_unplugging_or_resets(tmp_path):
@@ -93,7 +93,7 @@ def test_a_port_speaks_only_for_its_own_node(caplog):
     ours, theirs = os.openpty()
     heard, stop = [], threading.Event()
     worker = threading.Thread(
-        target=serve_port, args=(os.ttyname(theirs), "backend", lambda *got: heard.append(got), stop)
+        target=Cable(os.ttyname(theirs), "backend", lambda *got: heard.append(got)).serve, args=[stop]
     )
     worker.start()
     try:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from vedette_firmware.application import application_sources
 from vedette_firmware.flashing.chips import CHIPS
-from vedette_firmware.settings import Pins, application_sources
+from vedette_firmware.settings import Pins
 
 HARDWARE = Path(__file__).parents[2] / "hardware"
 

@@ -9,7 +9,7 @@ import asyncio, sys, sim_network, sim_time
 sim_time.install()
 sys.modules["network"] = sim_network
 from links.wifi import Station
-station = Station({"ssid": "simulated", "password": "simulated"})
+station = Station([{"ssid": "simulated", "password": "simulated"}])
 try:
     asyncio.run(station.join())
     print("joined at", station.rssi())

@@ -11,9 +11,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from vedette_firmware.application import compiled_application
 from vedette_firmware.console import Console
 from vedette_firmware.credentials import Credentials
-from vedette_firmware.flashing.filesystem import build_image, compiled_application
+from vedette_firmware.flashing.filesystem import build_image
 from vedette_firmware.programs import find_program
 from vedette_firmware.settings import NodeSettings, Wifi, settings_files
 from vedette_firmware.simulator.board import SimulatedBoard
@@ -54,8 +55,8 @@ def certificate(name="vedette-gateway", first_year=1999):
     return built.public_bytes(pem).decode(), private.decode()
 
 
-def make_board(directory, credentials, period_s=30, wifi=WIFI, littlefs=True, **world):
-    files = compiled_application() | settings_files(credentials, NodeSettings(period_s=period_s, wifi=wifi))
+def make_board(directory, credentials, period_s=30, wifi=WIFI, littlefs=True, settings=None, **world):
+    files = compiled_application() | settings_files(credentials, settings or NodeSettings(period_s=period_s, wifi=wifi))
     return SimulatedBoard(directory, build_image(files, 2 << 20) if littlefs else files, World(**world))
 
 
@@ -73,7 +74,7 @@ def serial_number(reading):
 class Site:
     def __init__(self, directory, first_year=1999):
         self.directory = directory
-        self.port, self._plain_port = free_port(), free_port()
+        self.port, self.plain_port = free_port(), free_port()
         self.ca, key = certificate(first_year=first_year)
         self.readings, self.health, self.batches = {}, [], []
         self.answer = lambda ack: [json.dumps(ack)]
@@ -81,7 +82,7 @@ class Site:
         (directory / "certificate.pem").write_text(self.ca)
         (directory / "key.pem").write_text(key)
         (directory / "mosquitto.conf").write_text(
-            f"user root\nallow_anonymous true\nset_tcp_nodelay true\nlistener {self._plain_port} 127.0.0.1\n"
+            f"user root\nallow_anonymous true\nset_tcp_nodelay true\nlistener {self.plain_port} 127.0.0.1\n"
             f"listener {self.port} 127.0.0.1\ncertfile {directory}/certificate.pem\nkeyfile {directory}/key.pem\n"
         )
 
@@ -95,7 +96,7 @@ class Site:
         self._client.on_socket_open = lambda *given: given[2].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._client.on_message = self._receive
         self._client.reconnect_delay_set(0.05, 0.5)
-        self._client.connect_async("127.0.0.1", self._plain_port)
+        self._client.connect_async("127.0.0.1", self.plain_port)
         self._client.loop_start()
         until(lambda: subscribed)
         return self

@@ -41,7 +41,7 @@ class Outbox:
         self._latest: bytes | None = None
         newest = self._in_hand or self.spool.newest
         self.clock = Clock(self.spool, unpack(newest) if newest else None, away_ms)
-        self._boot = int.from_bytes(os.urandom(6), "big")
+        self.boot = int.from_bytes(os.urandom(6), "big")
         self._added = asyncio.Event()
         self.taken = 0
         self.confirmed = 0
@@ -54,7 +54,7 @@ class Outbox:
         at = clock.now()
         if not ts and clock.offset:
             ts = at + clock.offset
-        frame = pack([self._boot, self.taken, clock.era, at, ts] + flatten(values))
+        frame = pack([self.boot, self.taken, clock.era, at, ts] + flatten(values))
         self.spill()
         self._in_hand = frame
         self._latest = frame
@@ -75,6 +75,14 @@ class Outbox:
         if self._in_hand:
             self.spool.append(self._in_hand)
             self._in_hand = None
+
+    async def wait_for_reading(self, limit_ms: int) -> None:
+        if not self.queued():
+            self._added.clear()
+            try:
+                await asyncio.wait_for_ms(self._added.wait(), limit_ms)
+            except asyncio.TimeoutError:
+                pass
 
     async def next_batch(self, limit: int) -> tuple[Batch, list[bytes]]:
         """Wait for something to send, and give it with its JSON: a piece a reading, to fit a fragmented heap."""

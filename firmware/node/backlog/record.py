@@ -15,8 +15,12 @@ if TYPE_CHECKING:
 CHANNELS = (
     "temperature", "humidity", "lux", "vibration",
     "frames", "bytes", "deauth", "probes", "retries", "stations", "tcp", "udp",
+    "door", "leak",
 )  # fmt: skip
 TEMPERATURE, HUMIDITY, LUX, VIBRATION, FRAMES = range(5)
+DOOR = 12
+LEAK = 13
+PROBES = 1 << 48  # plus its serial number, this is a probe's channel
 
 # The integers of a record. ERA and AT are the time on the node's own clock; TS is 0 if Unix time was unknown.
 # From VALUES on, each value takes three: its channel, its digits and its number of decimals.
@@ -81,7 +85,13 @@ def to_json(record: list[int], keys: "Sequence[str]", when: str) -> str:
     members = [f'{{"boot":{record[BOOT]},"seq":{record[SEQ]},{when}']
     for index in range(VALUES, len(record), 3):
         channel, digits, decimals = record[index : index + 3]
-        members.append(f"{keys[channel]}:{_decimal(digits, decimals)}")
+        if channel >= PROBES:
+            key = '"probe_' + (channel - PROBES).to_bytes(6, "big").hex() + '"'
+        elif channel < len(keys):
+            key = keys[channel]
+        else:  # a later application queued it during its trial
+            key = f'"channel_{channel}"'
+        members.append(f"{key}:{_decimal(digits, decimals)}")
     return ",".join(members) + "}"
 
 

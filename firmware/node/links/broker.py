@@ -1,140 +1,67 @@
 """The way to the gateway over Wi-Fi: verified TLS to its broker."""
 
-import asyncio
-import errno
-import gc
 import json
-import select
-import socket
 import ssl
 
-from micropython import const
+import network
 
-from links.mqtt import Mqtt, Refused, within
-from links.wifi import Station, discover, resolve
+from modules import unload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from links.connector import Connector
+    from links.mqtt import Mqtt
     from shapes import Settings, Wifi
-
-_CONNECT_MS = const(5000)
-_IPPROTO_TCP = const(6)
-_TCP_NODELAY = const(1)
 
 
 class BrokerLink:
     batch_limit = 25
 
-    def __init__(self, settings: "Settings", wifi: "Wifi", topic_prefix: str) -> None:
-        self._settings = settings
-        self._topic_prefix = topic_prefix
-        self._station = Station(wifi)
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._tls.verify_mode = ssl.CERT_REQUIRED  # MicroPython's default verifies nothing
+    def __init__(self, settings: "Settings", networks: "list[Wifi]", topic_prefix: str) -> None:
+        self.topic_prefix = topic_prefix
+        self.networks = networks  # the one that worked last comes first
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.tls.verify_mode = ssl.CERT_REQUIRED  # MicroPython's default verifies nothing
         with open("ca.der", "rb") as file:
-            self._tls.load_verify_locations(cadata=file.read())
-        self._sockets: list[Any] = []
-        self._last_address: Any = None
-        self._problem = ""
-        self._mqtt: Mqtt
+            self.tls.load_verify_locations(cadata=file.read())
+        self.sockets: list[Any] = []
+        self.last_address: Any = None
+        self.mqtt: Mqtt
+        self._settings = settings
+        self._connector: Connector | None = None
 
     async def open(self) -> None:
-        try:
-            await self._station.join()
-        except OSError as error:
-            self._station.note_outcome(False)
-            raise OSError(f"Wi-Fi: {error}")
-        gateway = self._settings["gateway"]
-        self._problem = f"nothing answers on port {gateway['port']} at {', '.join(gateway['hosts'])}"
-        reached = await self._connect_to_any(gateway["hosts"], gateway["port"])
-        self._station.note_outcome(reached)
-        if not reached:
-            raise OSError("broker: " + self._problem)
+        if self._connector is None:
+            import links.connector
+
+            self._connector = links.connector.Connector(self, self._settings)
+        await self._connector.connect()
+        self._connector = None
+        unload("links.connector", "links.wifi", "links.join_failures")
 
     async def send(self, kind: str, pieces: list[bytes]) -> None:
-        await self._mqtt.publish(self._topic_prefix + "/" + kind, pieces)
+        await self.mqtt.publish(self.topic_prefix + "/" + kind, pieces)
+
+    def has_input(self) -> bool:
+        return self.mqtt.has_input()
 
     async def receive(self) -> object:
         try:
-            return json.loads(await self._mqtt.receive())
+            return json.loads(await self.mqtt.receive())
         except (ValueError, MemoryError):  # deep nesting takes more heap than there is
             return None
 
     async def ping(self) -> None:
-        await self._mqtt.ping()
+        await self.mqtt.ping()
 
     def close(self) -> None:
-        while self._sockets:
-            self._sockets.pop().close()
+        while self.sockets:
+            self.sockets.pop().close()
 
     def rssi(self) -> int | None:
-        return self._station.rssi()
-
-    async def _connect_to_any(self, hosts: list[str], port: int) -> bool:
-        """Tries the address that worked last, then those in the settings, then whoever answers a broadcast."""
-        if self._last_address and await self._connect_to(self._last_address):
-            return True
-        for host in hosts:
-            await asyncio.sleep_ms(0)  # each lookup blocks; let the watchdog be fed in between
-            try:
-                address = resolve(host, port)
-            except OSError:
-                continue
-            if address != self._last_address and await self._connect_to(address):
-                return True
-        for address in await discover(port):
-            if await self._connect_to(address):
-                return True
-        return False
-
-    async def _connect_to(self, address: "Any") -> bool:
-        tcp = None
         try:
-            tcp = await within(_CONNECT_MS, self._open_socket(address))
-            await self._log_in(tcp)
-        except Refused as error:
-            self._problem = str(error)
-        except ValueError:
-            self._problem = "its certificate is not from this node's gateway"
-        except OSError as error:
-            if tcp:
-                self._problem = f"it answers, but TLS or the login failed ({error})"
-        else:
-            self._last_address = address
-            return True
-        self.close()
-        return False
-
-    async def _open_socket(self, address: "Any") -> socket.socket:
-        # Not `asyncio.open_connection`, which leaks its socket when the deadline cancels it.
-        tcp = socket.socket(socket.AF_INET, socket.SOCK_STREAM)
-        self._sockets.append(tcp)
-        tcp.setblocking(False)
-        tcp.setsockopt(_IPPROTO_TCP, _TCP_NODELAY, 1)  # or each batch would wait for a delayed ACK
-        try:
-            tcp.connect(address)
-        except OSError as error:
-            if error.errno != errno.EINPROGRESS:
-                raise
-        poller = select.poll()
-        # lwIP calls a refused socket writable, and an ESP32 reports the hang-up only if asked for it.
-        poller.register(tcp, select.POLLOUT | select.POLLHUP)
-        while not (events := poller.poll(0)):
-            await asyncio.sleep_ms(50)
-        if events[0][1] != select.POLLOUT:  # the flags of the only socket
-            raise OSError(errno.ECONNREFUSED)
-        return tcp
-
-    async def _log_in(self, tcp: socket.socket) -> None:
-        gateway = self._settings["gateway"]
-        gc.collect()
-        secure = self._tls.wrap_socket(tcp, server_hostname=gateway["server_name"], do_handshake_on_connect=False)
-        self._sockets.append(secure)
-        secure.setblocking(False)
-        self._mqtt = Mqtt(asyncio.StreamReader(secure))
-        # A reading goes out every period, so no pings are needed to stay connected.
-        keepalive_s = self._settings["period_s"] + 60
-        await self._mqtt.connect(self._settings["node"], gateway["password"], keepalive_s)
-        await self._mqtt.subscribe(self._topic_prefix + "/ack")
+            return network.WLAN(network.STA_IF).status("rssi")
+        except OSError:  # no access point has let it in
+            return None

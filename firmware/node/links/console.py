@@ -79,39 +79,3 @@ class Console:
         except (ValueError, KeyError, TypeError, MemoryError):
             return  # noise, or not for us
         handler(payload)
-
-
-class ConsoleLink:
-    """The console as the way to a gateway. A cable has no connection to make or to test."""
-
-    batch_limit = 12  # the confirmation must fit the console's input buffer of 259 bytes
-
-    def __init__(self, console: Console, topic_prefix: str) -> None:
-        self._console = console
-        self._topic_prefix = topic_prefix
-        self._arrived = asyncio.Event()
-        self._ack: object = None
-
-    async def open(self) -> None:
-        self._console.handlers[self._topic_prefix + "/ack"] = self._accept
-
-    async def send(self, kind: str, pieces: list[bytes]) -> None:
-        self._console.send(self._topic_prefix + "/" + kind, *pieces)
-
-    async def receive(self) -> object:
-        await self._arrived.wait()
-        self._arrived.clear()
-        return self._ack
-
-    async def ping(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-    def rssi(self) -> None:
-        return None
-
-    def _accept(self, ack: object) -> None:
-        self._ack = ack
-        self._arrived.set()

@@ -68,6 +68,11 @@ class Mqtt:
     async def ping(self) -> None:
         await within(_DEADLINE_MS, self._request(_PINGREQ, b"", _PINGRESP))
 
+    def has_input(self) -> bool:
+        if not self._received:
+            self._received = self._stream.s.read(1) or b""  # the socket does not block
+        return bool(self._received)
+
     async def receive(self) -> bytes:
         """The payload of the next message. Safe to cancel; the caller sets the deadline."""
         body = await self._expect(_PUBLISH)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from shapes import Link
 
 _ACK_MS = const(10_000)
+_LOOK_EVERY_MS = const(2000)  # for an order, between readings
+_NEXT_ORDER_MS = const(1000)  # after one order, the next is awaited
 _FIRST_RETRY_MS = const(1000)
 _LAST_RETRY_MS = const(12_000)
 _UNIX_MS_2020 = const(1_577_836_800_000)
@@ -29,6 +31,7 @@ class Uplink:
         self._outbox = outbox
         self._retry_ms = _FIRST_RETRY_MS
         self._batch_limit = link.batch_limit
+        self._awaits_order = False
 
     async def run(self) -> None:
         while True:
@@ -39,6 +42,7 @@ class Uplink:
                 opened = True
                 self.state = "connected"
                 while True:
+                    await self._listen_while_idle()
                     await self._send_batch()
                     began = time.ticks_ms()
             except OSError as error:
@@ -55,6 +59,26 @@ class Uplink:
             elapsed_ms = max(0, time.ticks_diff(time.ticks_ms(), began))
             await asyncio.sleep_ms(pause_ms - elapsed_ms)
             self._retry_ms = min(2 * self._retry_ms, _LAST_RETRY_MS)
+
+    async def _listen_while_idle(self) -> None:
+        while self.health and not self._outbox.queued():
+            if self._awaits_order or self.link.has_input():
+                self._awaits_order = False
+                try:
+                    await self._take_order(await asyncio.wait_for_ms(self.link.receive(), _NEXT_ORDER_MS))
+                except asyncio.TimeoutError:
+                    pass
+            else:
+                await self._outbox.wait_for_reading(_LOOK_EVERY_MS)
+
+    async def _take_order(self, message: "Any") -> None:
+        if self.health and isinstance(message, dict) and "order" in message:
+            from updating.orders import take
+
+            answer = take(message.pop("order"), self._outbox, self.link.networks, self.health.build)
+            if answer:
+                self._awaits_order = True
+                await self.link.send("health", [answer])
 
     async def _send_batch(self) -> None:
         # Until the gateway has answered, one reading will do: the answer also sets the clock for the rest.
@@ -78,6 +102,7 @@ class Uplink:
     async def _confirmation(self, batch: "Batch") -> None:
         while batch.waiting:
             ack: Any = await self.link.receive()
+            await self._take_order(ack)
             try:
                 if ack["boot"] == batch.boot:
                     now = ack.get("now")

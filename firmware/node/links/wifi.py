@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _TRIES = const(3)
 _TRY_WAITS_MS = (500, 500, 1000, 2000, 2000, 2000)  # enough for a search and a handshake
 _EXTRA_WAITS = const(6)  # of the last length, for a try that is still under way
+_FAILURES_PER_NETWORK = const(5)
 _FAILURES_PER_RESTART = const(75)  # about half an hour; a restart deafens the sniffer for a period
 # Positions in a result of `scan`.
 _SSID = const(0)
@@ -32,8 +33,8 @@ _MAX_ANSWERS = const(4)
 class Station:
     """The board as a client of the access point."""
 
-    def __init__(self, wifi: "Wifi") -> None:
-        self._wifi = wifi
+    def __init__(self, networks: "list[Wifi]") -> None:
+        self._networks = networks
         self._wlan = network.WLAN(network.STA_IF)
         self._failures = 0
 
@@ -46,32 +47,47 @@ class Station:
     def note_outcome(self, reached: bool) -> None:
         """A driver can believe itself connected for ever. After many failures, switch it off and on."""
         self._failures = 0 if reached else self._failures + 1
+        if len(self._networks) > 1 and not reached and self._failures % _FAILURES_PER_NETWORK == 0:
+            self._wlan.disconnect()  # an old router may still let it in, and lead nowhere
+            self._networks.reverse()
         if self._failures == _FAILURES_PER_RESTART:
             self._failures = 0
             self._wlan.active(False)
             self._wlan.active(True)
 
     async def join(self) -> None:
-        wlan = self._wlan
-        if wlan.isconnected():
+        """Leaves the network that it joined first in the list."""
+        if self._wlan.isconnected():
             return
+        try:
+            await self._join(self._networks[0])
+        except OSError as error:
+            if len(self._networks) == 1:
+                raise
+            try:
+                await self._join(self._networks[1])
+            except OSError as second_error:
+                raise OSError(f"{error}; the other network: {second_error}")
+            self._networks.reverse()
+
+    async def _join(self, wifi: "Wifi") -> None:
+        wlan = self._wlan
         wlan.active(True)
         wlan.disconnect()  # the driver refuses all that follows while it is still trying
         wlan.config(reconnects=0)  # while the driver retries by itself, it hides most reasons for a failure
         # Left to itself the driver takes the first access point that it finds. The last try does, for a hidden one.
-        choices = self._strongest_first()[: _TRIES - 1] + [None] * _TRIES
+        choices = self._strongest_first(wifi["ssid"].encode())[: _TRIES - 1] + [None] * _TRIES
         statuses: list[int] = []
         for bssid in choices[:_TRIES]:
             wlan.disconnect()
-            wlan.connect(self._wifi["ssid"], self._wifi["password"], bssid=bssid)
+            wlan.connect(wifi["ssid"], wifi["password"], bssid=bssid)
             if await self._gets_address():
                 return
             statuses.append(wlan.status() if self.rssi() is None else NO_ADDRESS)
         raise OSError(explain(statuses))
 
-    def _strongest_first(self) -> list[bytes]:
+    def _strongest_first(self, ssid: bytes) -> list[bytes]:
         """The network's access points. A scan blocks for about two seconds."""
-        ssid = self._wifi["ssid"].encode()
         scanned: list[Any] = self._wlan.scan()
         heard = [(-found[_RSSI], found[_BSSID]) for found in scanned if found[_SSID] == ssid]
         return [bssid for _, bssid in sorted(heard)]

@@ -10,7 +10,7 @@ from backlog.record import HUMIDITY, TEMPERATURE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shapes import Value
+    from shapes import Settings, Value
 
 _REST_MS = const(2000)  # after power-up, and between transfers
 _FRESH_MS = const(5500)  # an older measurement is not used
@@ -38,10 +38,10 @@ class Dht22:
 
     name = "dht22"
 
-    def __init__(self, pin: int, period_s: int) -> None:
+    def __init__(self, pin: int, settings: "Settings") -> None:
         self._pin = machine.Pin(pin, machine.Pin.IN, machine.Pin.PULL_UP)
         self._frame = bytearray(5)
-        rests_a_period = period_s * 1000 // _REST_MS
+        rests_a_period = settings["period_s"] * 1000 // _REST_MS
         self._transfers = max(1, min(_MAX_TRANSFERS, rests_a_period - 1))
         self._asked_at = time.ticks_ms()
         self._answered = False

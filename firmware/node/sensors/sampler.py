@@ -3,10 +3,14 @@
 import asyncio
 import time
 
+from micropython import const
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from backlog.outbox import Outbox
     from shapes import Sensor, Value
+
+_RETRY_MS = const(15_000)
 
 
 class Sampler:
@@ -14,6 +18,7 @@ class Sampler:
         self._sensors = sensors
         self._outbox = outbox
         self._sampled_at = time.ticks_ms()
+        self.retries_early = False  # after a sensor has failed, since a trial cannot wait a long period
         self.states = {sensor.name: "not read yet" for sensor in sensors}
         self.errors = {sensor.name: 0 for sensor in sensors}
 
@@ -24,7 +29,8 @@ class Sampler:
         due = time.ticks_ms()
         while True:
             await self.sample()
-            due = time.ticks_add(due, period_ms)
+            is_retry = self.retries_early and any(state != "ok" for state in self.states.values())
+            due = time.ticks_add(due, min(period_ms, _RETRY_MS) if is_retry else period_ms)
             wait_ms = time.ticks_diff(due, time.ticks_ms())
             if wait_ms < 0:
                 due = time.ticks_ms()  # no burst of readings after a delay
@@ -37,7 +43,7 @@ class Sampler:
         for sensor in self._sensors:
             try:
                 values += await sensor.read()
-                self.states[sensor.name] = "ok"
+                self.states[sensor.name] = getattr(sensor, "fault", None) or "ok"  # of one part among several
             except (OSError, ValueError) as error:
                 self.states[sensor.name] = str(error) if isinstance(error, ValueError) else "no answer"
                 self.errors[sensor.name] += 1

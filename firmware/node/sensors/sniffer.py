@@ -1,4 +1,4 @@
-"""Counts of Wi-Fi frames, from the C module in firmware/sniffer. Importing this fails on stock MicroPython."""
+"""Counts of Wi-Fi frames, from the C module in firmware/sniffer. Stock MicroPython lacks it."""
 
 import network
 import vedette_sniffer

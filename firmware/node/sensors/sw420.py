@@ -10,7 +10,7 @@ from backlog.record import VIBRATION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shapes import Value
+    from shapes import Settings, Value
 
 _FILTER_NS = const(10_000)
 _MAX_INTERRUPTS = const(10_000)  # a period; a chattering contact must not starve everything else
@@ -20,7 +20,7 @@ _PROBES = const(8)
 class Sw420:
     name = "sw420"
 
-    def __init__(self, pin: int) -> None:
+    def __init__(self, pin: int, settings: "Settings") -> None:
         self._pin = Pin(pin, Pin.IN, Pin.PULL_DOWN)
         self._edges = 0
         self._counter = None

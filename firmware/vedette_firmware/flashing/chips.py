@@ -36,7 +36,7 @@ class Chip(NamedTuple):
                 raise FirmwareError(f"--{users[pin]} and --{name} are both on GPIO {pin}")
             users[pin] = name
         if (pins.sda is None) != (pins.scl is None):
-            raise FirmwareError("The BH1750 needs both --sda and --scl; without one fitted, set both to none")
+            raise FirmwareError("I²C needs both --sda and --scl; with no BH1750 or SHT fitted, set both to none")
 
 
 _CHIPS = (
@@ -54,7 +54,7 @@ _CHIPS = (
         board="ESP32_GENERIC_C3",
         image_id=5,
         image_address=0,
-        pins=Pins(dht22=4, sda=6, scl=7, sw420=5),
+        pins=Pins(dht22=4, sda=6, scl=7, sw420=5, ds18b20=10),
         usable_pins=frozenset({0, 1, 3, 4, 5, 6, 7, 10}),
     ),
     Chip(
@@ -62,7 +62,7 @@ _CHIPS = (
         board="ESP32_GENERIC_S3",
         image_id=9,
         image_address=0,
-        pins=Pins(dht22=4, sda=8, scl=9, sw420=5),
+        pins=Pins(dht22=4, sda=8, scl=9, sw420=5, ds18b20=6),
         usable_pins=frozenset({1, 2, *range(4, 19), 21, *range(38, 43)}),
     ),
 )

@@ -1,6 +1,6 @@
 """Settles a node's settings from the command line, from what the board had, and by asking."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import msgspec
@@ -9,13 +9,16 @@ from msgspec.structs import replace
 from vedette_firmware.errors import FirmwareError
 from vedette_firmware.flashing.chips import Chip
 from vedette_firmware.radio import LAST_CHANNEL
-from vedette_firmware.settings import NodeSettings, Wifi
+from vedette_firmware.settings import SENSOR_PINS, NodeSettings, Pins, Wifi, check_ssid, checked_wifi
+
+AIR_SENSORS = ("sht4x", "sht3x", "dht22")
 
 
 class FlashedSettings(NodeSettings, frozen=True, kw_only=True):
     """What was flashed before."""
 
     node: str
+    format: int = 1
 
 
 def earlier_settings(document: bytes | None) -> FlashedSettings | None:
@@ -36,22 +39,52 @@ class Choices:
     period_s: int | None = None
     sniff_channel: int | None = None
     pins: dict[str, int | None] = field(default_factory=dict)
+    without: Collection[str] = ()  # sensors that the board had, and that are gone
+    main_probe: str | None = None
 
     def settle(self, chip: Chip, earlier: NodeSettings | None) -> NodeSettings:
-        before = earlier or NodeSettings(pins=chip.pins)
-        pins = replace(before.pins, **self.pins)
+        before = earlier or NodeSettings(pins=chip.pins, sensors=())
+        pins = self._pins(chip, before)
         chip.check_pins(pins, before.pins)
+        sensors = self._expected_sensors(pins, before)
+        wifi = self._wifi(earlier)
         settings = NodeSettings(
             period_s=self.period_s or before.period_s,
             pins=pins,
-            wifi=self._wifi(earlier),
+            sensors=sensors,
+            find_sensors=True,
+            main_probe=(self.main_probe or before.main_probe) if "ds18b20" in sensors else None,
+            wifi=wifi,
+            second_wifi=before.second_wifi if wifi else None,
             sniff_channel=self.sniff_channel or before.sniff_channel,
         )
+        givers = [name.upper() for name in sensors if name in AIR_SENSORS]
+        if settings.main_probe:
+            givers.append("a probe")
+        if len(givers) > 1:
+            raise FirmwareError(f"Only one of {' and '.join(givers)} can give `temperature`; see --without")
         if settings.wifi is None and settings.sniff_channel > LAST_CHANNEL:
             raise FirmwareError(
                 f"A node cannot listen on channel {settings.sniff_channel}; give --sniff-channel 1 to {LAST_CHANNEL}"
             )
         return settings
+
+    def _pins(self, chip: Chip, before: NodeSettings) -> Pins:
+        pins = before.pins
+        if isinstance(before, FlashedSettings) and before.format == 1:  # which knew no probes
+            pins = replace(pins, ds18b20=chip.pins.ds18b20)
+        pins = replace(pins, **self.pins)
+        is_unused = "ds18b20" not in self.pins and "ds18b20" not in before.sensors
+        if is_unused and msgspec.structs.astuple(pins).count(pins.ds18b20) > 1:  # it gives way to another sensor
+            return replace(pins, ds18b20=None)
+        return pins
+
+    def _expected_sensors(self, pins: Pins, before: NodeSettings) -> tuple[str, ...]:
+        """Those that the board had or that were given a pin. They must answer; any other is added if it does."""
+        if unknown := set(self.without) - SENSOR_PINS.keys():
+            raise FirmwareError(f"--without takes one of {', '.join(SENSOR_PINS)}, not {min(unknown)!r}")
+        expected = {*before.sensors, *self.pins, *(["ds18b20"] if self.main_probe else [])} - {*self.without}
+        return tuple(name for name, pin in SENSOR_PINS.items() if name in expected and getattr(pins, pin) is not None)
 
     def _wifi(self, earlier: NodeSettings | None) -> Wifi | None:
         if self.ssid is not None:
@@ -63,9 +96,4 @@ class Choices:
         return self._with_password(self.ask_ssid())
 
     def _with_password(self, ssid: str) -> Wifi:
-        if not 1 <= len(ssid.encode()) <= 32:
-            raise FirmwareError(f"A Wi-Fi network's name is 1 to 32 bytes long, and {ssid!r} is not")
-        password = self.ask_password(ssid)
-        if password and not 8 <= len(password.encode()) <= 64:
-            raise FirmwareError("A Wi-Fi password is 8 to 64 characters long, or empty for an open network")
-        return Wifi(ssid, password)
+        return checked_wifi(ssid, self.ask_password(check_ssid(ssid)))

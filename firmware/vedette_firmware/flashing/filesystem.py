@@ -1,37 +1,10 @@
 """Builds the littlefs image that a board boots from."""
 
-import subprocess
-from functools import cache
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from pathlib import PurePosixPath
 
-import mpy_cross
 from littlefs import LittleFS
 
-from vedette_firmware.errors import FirmwareError
-from vedette_firmware.settings import application_sources
-
 BLOCK_BYTES = 4096
-
-
-@cache
-def compiled_application() -> dict[str, bytes]:
-    """The application as bytecode, which a board loads without the memory that compiling takes."""
-    files = {}
-    with TemporaryDirectory() as scratch:
-        source = Path(scratch, "source.py")
-        target = Path(scratch, "target.mpy")
-        for name, text in application_sources().items():
-            if name == "main.py":  # MicroPython looks for this one as source
-                files[name] = text
-                continue
-            source.write_bytes(text)
-            compiler = mpy_cross.run("-s", name, "-o", str(target), str(source), stderr=subprocess.PIPE, text=True)
-            _, complaint = compiler.communicate()
-            if compiler.returncode:
-                raise FirmwareError(f"mpy-cross could not compile {name}: {' '.join(complaint.split())}")
-            files[name.removesuffix(".py") + ".mpy"] = target.read_bytes()
-    return files
 
 
 def build_image(files: dict[str, bytes], size: int) -> bytes:

@@ -22,6 +22,8 @@ class Health(msgspec.Struct):
     sensors: dict[str, str]
     sensor_errors: dict[str, int]
     rssi: int | None = None
+    main_probe: str | None = None
+    latest: dict[str, float | bool] = {}
 
 
 def await_first_reading(port: BoardPort, settings: NodeSettings, seconds: float) -> Health:
@@ -77,15 +79,20 @@ def _is_decided(health: Health, settings: NodeSettings) -> bool:
 
 def _problems(health: Health, settings: NodeSettings) -> list[str]:
     pins = settings.pins
+    i2c = f"SDA on GPIO {pins.sda}, SCL on {pins.scl}"
     wiring = {
         "dht22": f"data on GPIO {pins.dht22}; --dht22 none if there is none",
-        "bh1750": f"SDA on GPIO {pins.sda}, SCL on {pins.scl}; --sda none --scl none if there is none",
         "sw420": f"DO on GPIO {pins.sw420}; --sw420 none if there is none",
+        "ds18b20": f"data on GPIO {pins.ds18b20}; --ds18b20 none if there is none, --main-probe if it was replaced",
+        **{name: f"{i2c}; --without {name} if there is none" for name in ("bh1750", "sht3x", "sht4x")},
     }
     problems = []
     if settings.wifi and not health.confirmed:
         waiting = {"starting": "Wi-Fi: still joining", "connected": "gateway: no reading confirmed yet"}
         problems.append(waiting.get(health.link, health.link))
+    has_pins = any(pin is not None for pin in (pins.dht22, pins.sda, pins.sw420))
+    if has_pins and not health.sensors:
+        problems.append("no sensor answers; check the wires against hardware/README.md, and flash again")
     for name, state in health.sensors.items():
         if state != "ok":
             hint = f" ({wiring[name]})" if name in wiring else ""

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from vedette_firmware.credentials import read_credentials
+from vedette_firmware.application import compiled_application
+from vedette_firmware.credentials import add_key, read_credentials
 from vedette_firmware.errors import FirmwareError
 from vedette_firmware.flashing import layout, versions
 from vedette_firmware.flashing.bootloader import Board, Bootloader
 from vedette_firmware.flashing.chips import Chip
 from vedette_firmware.flashing.choices import Choices, earlier_settings
-from vedette_firmware.flashing.filesystem import build_image, compiled_application
+from vedette_firmware.flashing.filesystem import build_image
 from vedette_firmware.flashing.ports import BoardPort
 from vedette_firmware.flashing.repl import Contents, UnreadableError, inspect
 from vedette_firmware.flashing.unfinished import Unfinished
@@ -46,6 +47,9 @@ def flash_node(
 
         on_board = earlier_settings(contents.settings) if contents else None
         settings = choices.settle(board.chip, on_board or interrupted)
+        if not credentials.key:
+            credentials = add_key(node_file, credentials)
+            say(f"Added a key to {node_file}. For changes over the air, give it to the gateway: vedette node key FILE")
         files = compiled_application() | settings_files(credentials, settings)
         unfinished.save(settings)
         queue_file = None if discard else _save_unsent(contents, folder, node)

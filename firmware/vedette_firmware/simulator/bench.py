@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from vedette_firmware.application import application_sources, on_board
 from vedette_firmware.credentials import Credentials
-from vedette_firmware.settings import NodeSettings, Wifi, application_sources, settings_files
+from vedette_firmware.settings import NodeSettings, Wifi, settings_files
 from vedette_firmware.simulator.board import SimulatedBoard
 from vedette_firmware.simulator.world import World
 
@@ -14,8 +15,8 @@ _NO_GATEWAY = Credentials(
 
 def wifi_board(directory: Path, credentials: Credentials, period_s: int, world: World) -> SimulatedBoard:
     settings = NodeSettings(period_s=period_s, wifi=Wifi(world.ssid or "", world.password))
-    return SimulatedBoard(directory, application_sources() | settings_files(credentials, settings), world)
+    return SimulatedBoard(directory, on_board(application_sources()) | settings_files(credentials, settings), world)
 
 
 def usb_board(directory: Path) -> SimulatedBoard:
-    return SimulatedBoard(directory, application_sources() | settings_files(_NO_GATEWAY, NodeSettings()))
+    return SimulatedBoard(directory, on_board(application_sources()) | settings_files(_NO_GATEWAY, NodeSettings()))

@@ -48,7 +48,7 @@ class SimulatedBoard:
         self.transcript = b""
         self.n_overrun_bytes = 0
         self.garbles: dict[bytes, bytes] = {}  # the cable changes each key into its value, once, in either direction
-        must_compile = isinstance(flash, dict) and "app.py" in flash
+        must_compile = isinstance(flash, dict) and "launcher.py" in flash
         self._heap_bytes = 2 * HEAP_BYTES if must_compile else HEAP_BYTES
         self._micropython = find_program("micropython")
         self._lock = threading.RLock()

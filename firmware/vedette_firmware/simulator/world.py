@@ -18,6 +18,13 @@ class World(msgspec.Struct, frozen=True, kw_only=True):
     """`counting` gives each measurement a value of its own, and writes it with its true time to `light.log`."""
     sw420: Literal["ok", "absent", "rests_high"] = "ok"
     pulse_counter: bool = True
+    sht: Literal["absent", "sht3x", "sht4x"] = "absent"
+    sht_fault: Literal["high_address", "noisy"] | None = None
+    probes: dict[str, float] = {}
+    """The temperature of each DS18B20 on GPIO 26, by its serial number in twelve hex digits."""
+    probe_faults: dict[str, Literal["resets", "noisy", "zeros"]] = {}
+    grounded_pins: tuple[int, ...] = ()
+    """By a closed contact, or by a short."""
 
     ssid: str | None = "simulated"
     password: str = "simulated"

@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
+from vedette_gateway.cli import node_changes
 from vedette_gateway.cli.options import ConfigOption, StateOption
 from vedette_gateway.state import State
 from vedette_models.errors import VedetteError
 
-app = typer.Typer(help="Give nodes their credentials, and take them away.", no_args_is_help=True)
+app = typer.Typer(help="Give nodes their credentials, and change or update them over the air.", no_args_is_help=True)
+app.add_typer(node_changes.app)
 
 
 @app.command()
@@ -21,16 +23,17 @@ def add(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: NAME.node.json]")] = None,
     host: Annotated[list[str] | None, typer.Option(help="The gateway's address [default: found].")] = None,
     renew: Annotated[
-        bool, typer.Option("--renew", help="Replace an existing node's password. Its history stays.")
+        bool, typer.Option("--renew", help="Replace an existing node's password and key. Its history stays.")
     ] = False,
 ) -> None:
     """Make a node's credentials, as a file for `vedette flash`."""
     import msgspec
 
-    from vedette_firmware.credentials import SUFFIX, Credentials
+    from vedette_firmware.credentials import SUFFIX, Credentials, new_key
     from vedette_gateway.broker.accounts import Accounts, check_name, new_password
     from vedette_gateway.broker.beacon import own_addresses
     from vedette_gateway.broker.certificates import ensure_certificates
+    from vedette_gateway.broker.node_keys import NodeKeys
     from vedette_gateway.commands import types as commands
     from vedette_gateway.commands.requests import send
     from vedette_gateway.settings.load import split_address
@@ -44,29 +47,48 @@ def add(
     if settings.broker.url:
         raise VedetteError("this gateway joins another broker, so the node's account must be made there")
     listen, port = folder.live().get("listen") or split_address(settings.broker.listen)
+    key = new_key()
     credentials = Credentials(
         node=name,
         password=new_password(),
         ca=ensure_certificates(folder.create().keys).read_text(),
         hosts=host or (own_addresses() if listen in ("0.0.0.0", "::") else [listen]),
         port=port,
+        key=key,
     )
     out = check_output(out or Path(name + SUFFIX), "JSON file")
     if out.exists() and not renew:  # it may hold the only copy of another node's password
         raise VedetteError(f"{out} is there already; choose another file with --out, or replace it with --renew")
     write_atomically(out, msgspec.json.format(msgspec.json.encode(credentials)), secret=True)
     accounts.set(name, credentials.password)
+    NodeKeys(folder.keys).set(name, key)
     send(folder, commands.ReloadAccounts())
     _warn_of_other_broker(folder)
     print(f"Wrote {out}, which holds {name}'s password. With the board plugged in: vedette flash --node {name}")
 
 
+@app.command("key")
+def take_keys(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], state: StateOption = None) -> None:
+    """Take the key for changes over the air from a node's file, adding one if it has none. The password stays."""
+    from vedette_firmware.credentials import add_key, read_credentials
+    from vedette_gateway.broker.node_keys import NodeKeys
+
+    keys = NodeKeys(State.at(state).existing().keys)
+    for path in files:
+        credentials = read_credentials(path)
+        if credentials.key:
+            advice = ""
+        else:
+            credentials = add_key(path, credentials)
+            advice = f" It is new in {path}, so flash the node from that file."
+        keys.set(credentials.node, str(credentials.key))
+        print(f"The gateway has the key of {credentials.node}.{advice}")
+
+
 @app.command("list")
 def list_nodes(state: StateOption = None) -> None:
     """List the nodes that have credentials."""
-    from vedette_gateway.broker.accounts import Accounts
-
-    for name in Accounts(State.at(state).keys).names():
+    for name in node_changes.with_credentials(State.at(state)):
         print(name)
 
 
@@ -74,12 +96,14 @@ def list_nodes(state: StateOption = None) -> None:
 def remove(name: str, state: StateOption = None) -> None:
     """Lock a node out at once, and stop waiting for it. Its history stays."""
     from vedette_gateway.broker.accounts import Accounts
+    from vedette_gateway.broker.node_keys import NodeKeys
     from vedette_gateway.commands import types as commands
     from vedette_gateway.commands.requests import send
 
     folder = State.at(state)
     _check_known(name, state)
     Accounts(folder.keys).remove(name)
+    NodeKeys(folder.keys).remove(name)
     send(folder, commands.RemoveNode(name))
     _warn_of_other_broker(folder)
     print(f"Removed {name}.")
@@ -103,10 +127,9 @@ def _warn_of_other_broker(state: State) -> None:
 
 
 def _check_known(name: str, state: Path | None) -> None:
-    from vedette_gateway.broker.accounts import Accounts
     from vedette_gateway.maintenance.status import describe
 
     folder = State.at(state)
     has_reported = folder.database.exists() and name in describe(folder)["nodes"]
-    if not has_reported and name not in Accounts(folder.keys).names():
+    if not has_reported and name not in node_changes.with_credentials(folder):
         raise VedetteError(f"there is no node {name!r} in {folder.path}")

@@ -79,9 +79,24 @@ class EndPause(_Command, frozen=True, tag="resume"):
     pause: int
 
 
+class ChangeNodes(_Command, frozen=True, tag="change"):
+    """Settings or an application for nodes. updates/nodes/request.py makes it."""
+
+    rollout: str
+    what: str  # in words
+    sealed_settings: dict[Name, str]  # by node, each with that node's key
+    period_s: int | None = None  # if the settings have one
+    application: dict[str, bytes] = {}
+    is_forced: bool = False
+
+
+class CancelChanges(_Command, frozen=True, tag="cancel"):
+    nodes: list[Name]
+
+
 IncidentCommand = Acknowledge | Mute | MarkNormal
 SettingsCommand = EditEntry | DescribeNodes
-NodeCommand = ReloadAccounts | RemoveNode | RelearnNode | StartPause | EndPause
+NodeCommand = ReloadAccounts | RemoveNode | RelearnNode | StartPause | EndPause | ChangeNodes | CancelChanges
 Command = ReloadModels | ReloadSettings | NodeCommand | IncidentCommand | SettingsCommand
 
 

@@ -42,6 +42,7 @@ def _execute(command: Command, context: Context, supervisor: Supervisor) -> Resu
             _reload_accounts(supervisor)
         case commands.RemoveNode(node):
             _reload_accounts(supervisor)
+            context.rollouts.cancel([node])
             if node in pipeline.nodes:
                 pipeline.retire(node)
             pipeline.run_clock()  # which ends its silence
@@ -56,6 +57,11 @@ def _execute(command: Command, context: Context, supervisor: Supervisor) -> Resu
             return _start_pause(command, context)
         case commands.EndPause():
             return _end_pause(command, context)
+        case commands.ChangeNodes():
+            _check_period(command, context)
+            context.rollouts.add(command)
+        case commands.CancelChanges(nodes):
+            context.rollouts.cancel(nodes)
         case _:
             assert_never(command)
     return Result()
@@ -64,6 +70,20 @@ def _execute(command: Command, context: Context, supervisor: Supervisor) -> Resu
 def _reload_accounts(supervisor: Supervisor) -> None:
     for component in supervisor.components:
         component.reload_accounts()
+
+
+def _check_period(command: commands.ChangeNodes, context: Context) -> None:
+    """What a limit is set to catch could otherwise come and go between two readings."""
+    pipeline = context.pipeline
+    for limit in pipeline.detector.settings.limits_by_node():
+        if command.period_s and 0 < limit.minutes * 60 < command.period_s:
+            for node in command.sealed_settings:
+                has_channel = node in pipeline.nodes and limit.channel in pipeline.nodes[node].channels
+                if limit.node == node or (limit.node is None and has_channel):
+                    raise VedetteError(
+                        f"{node} has a limit on {limit.channel} for {limit.minutes:g} min, which a period of "
+                        f"{command.period_s} s could miss; choose at most {limit.minutes * 60:g} s, or change the limit"
+                    )
 
 
 def _act_on_incident(command: commands.IncidentCommand, context: Context) -> Result:

@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from vedette_firmware.credentials import Credentials
+from vedette_firmware.credentials import Credentials, new_key
 from vedette_firmware.programs import find_program
 from vedette_firmware.simulator.bench import wifi_board
 from vedette_firmware.simulator.world import World
 from vedette_gateway.broker.accounts import Accounts, new_password
 from vedette_gateway.broker.certificates import ensure_certificates
+from vedette_gateway.broker.node_keys import NodeKeys
 from vedette_gateway.daemon.gateway import Gateway
 from vedette_gateway.demo.scenes import HISTORY_MIN, SCENES
 from vedette_gateway.records.incident import Incident
@@ -25,6 +26,7 @@ from vedette_gateway.settings.schema import DEFAULT_HTTP, Broker, Settings
 from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.state import State
 from vedette_gateway.times import MINUTE_MS, Clock, duration
+from vedette_gateway.updates.nodes.changes import changes_file
 from vedette_gateway.wording.summaries import KIND_NAMES, summary
 from vedette_models.errors import VedetteError
 
@@ -51,7 +53,7 @@ def run_demo(folder: Path | None, seconds: float | None, stop: threading.Event) 
         gateway = Gateway(state, SettingsSource(state.settings_file, load_settings), clock, stack)
         narrator = Narrator(clock)
         gateway.pipeline.listeners.append(narrator.hear)
-        narrator.introduce(str(gateway.context.vitals.statuses()["page"].description))
+        narrator.introduce(str(gateway.context.vitals.statuses()["page"].description), state.path)
         for scene, login in zip(SCENES, logins, strict=True):
             script = scratch / f"{scene.node}.csv"
             script.write_text(scene.script(clock.wall_ms()))
@@ -78,7 +80,7 @@ class Narrator:
     def n_incidents(self) -> int:
         return len(self._told)
 
-    def introduce(self, page: str) -> None:
+    def introduce(self, page: str, folder: Path) -> None:
         self._page = page
         print(
             f"{len(SCENES)} simulated boards run the node's firmware. Each lives through "
@@ -88,7 +90,8 @@ class Narrator:
         for scene in SCENES:
             story = f"{scene.fault.minutes_ago} min ago, {scene.fault.story}" if scene.fault else "nothing"
             print(f"  {scene.node:<14} {story}")
-        print(f"\nThe gateway's page: {page}\n")
+        print(f"\nThe gateway's page: {page}")
+        print(f"To change its nodes over the air: vedette node update --all --state {folder}\n")
         self._say("The boards are living through their days. This takes about half a minute.")
 
     def hear(self, readings: Sequence[Reading], news: list[Incident]) -> None:
@@ -122,13 +125,16 @@ def _claim(state: State, stack: ExitStack) -> State:
     marker.write_text("The demo made this folder, and empties it when it runs here again.\n")
     for path in state.path.glob(f"{state.database.name}*"):
         path.unlink()
+    changes_file(state).unlink(missing_ok=True)
     shutil.rmtree(state.broker, ignore_errors=True)
     return state
 
 
 def _add_node(state: State, node: str, port: int) -> Credentials:
     authority = ensure_certificates(state.keys).read_text()
-    login = Credentials(node=node, password=new_password(), ca=authority, hosts=[LOOPBACK], port=port)
+    key = new_key()
+    login = Credentials(node=node, password=new_password(), ca=authority, hosts=[LOOPBACK], port=port, key=key)
+    NodeKeys(state.keys).set(node, key)
     Accounts(state.keys).set(node, login.password)
     return login
 

@@ -14,6 +14,7 @@ def simulate() -> None:
     import sim_flash
     import sim_machine
     import sim_network
+    import sim_onewire
     import sim_select
     import sim_time
     from sim_world import world
@@ -22,6 +23,7 @@ def simulate() -> None:
     sim_flash.mount()
     sys.modules["machine"] = sim_machine
     sys.modules["network"] = sim_network
+    sys.modules["onewire"] = sim_onewire
     sys.modules["select"] = sim_select
     sys.modules["socket"] = sim_network.Sockets()  # pyright: ignore[reportArgumentType]
     if world()["sniffer_core"]:

@@ -6,7 +6,7 @@ import os
 import ffi  # pyright: ignore[reportMissingImports]
 
 import sim_time
-from sim_sensors import Bh1750, Dht22, room
+from sim_sensors import Bh1750, Dht22, Sht, room
 from sim_world import FOLDER, RESET_CAUSE, exists, world
 
 TYPE_CHECKING = False
@@ -18,6 +18,7 @@ _DHT22_PIN = 4
 _SDA_PIN = 21
 _SCL_PIN = 22
 _SW420_PIN = 27
+_SHT_ADDRESSES = (0x44, 0x45)
 _SIGALRM = 14
 
 _libc = ffi.open(None)
@@ -27,6 +28,7 @@ _raise = _libc.func("i", "raise", "i")
 _parent = _libc.func("i", "getppid", "")
 _dht22 = Dht22()
 _bh1750 = Bh1750()
+_sht = Sht()
 _interrupting: "list[Pin]" = []
 
 
@@ -64,6 +66,8 @@ class Pin:
         if self.number == _SDA_PIN:
             state = world()["bh1750"]
             return int(self._pull == Pin.PULL_UP if state == "loose_sda" else state != "shorted_sda")
+        if self.number in world()["grounded_pins"]:
+            return 0
         state = world()["sw420"] if self.number == _SW420_PIN else "absent"
         if state == "absent":
             return int(self._pull == Pin.PULL_UP)
@@ -105,12 +109,15 @@ class SoftI2C:
 
     def writeto(self, address: int, data: bytes) -> None:
         if not self._is_low():
-            _bh1750.write(address if self._wired else -1, data)
+            self._device(address).write(address if self._wired else -1, data)
 
     def readfrom(self, address: int, count: int) -> bytes:
         if self._is_low():
             return bytes(count)
-        return _bh1750.read(address if self._wired else -1)[:count]
+        return self._device(address).read(address if self._wired else -1)[:count]
+
+    def _device(self, address: int) -> "Bh1750 | Sht":
+        return _sht if address in _SHT_ADDRESSES else _bh1750
 
     def _is_low(self) -> bool:
         """A low data line looks like an acknowledgement, and like zeros."""

@@ -1,4 +1,4 @@
-"""The three sensors as the chip meets them, with the habits that trip up drivers."""
+"""The sensors as the chip meets them, with the habits that trip up drivers."""
 
 import errno
 import struct
@@ -120,3 +120,43 @@ class Bh1750:
         with open(FOLDER + "/light.log", "a") as log:
             log.write(f"{self._serial},{sim_time.true_ms()}\n")
         return self._serial / 1.2
+
+
+class Sht:
+    """An SHT3x or an SHT4x. It refuses a read until it has measured, and gives each measurement once."""
+
+    def __init__(self) -> None:
+        self._ready_ms: int | None = None
+        self._heat = 0.0
+
+    def write(self, address: int, data: bytes) -> None:
+        kind = self._answer(address)
+        self._heat = 0.0
+        if kind == "sht4x" and data[0] == 0x24:  # the SHT3x's command is its heater's
+            self._heat = 20.0
+            self._ready_ms = sim_time.true_ms() + 110
+        elif data == (b"\xfd" if kind == "sht4x" else b"\x24\x00"):
+            self._ready_ms = sim_time.true_ms() + (9 if kind == "sht4x" else 16)
+
+    def read(self, address: int) -> bytes:
+        kind = self._answer(address)
+        temperature = room.level("temperature", _TEMPERATURE)
+        humidity = room.level("humidity", _HUMIDITY)
+        if self._ready_ms is None or sim_time.true_ms() < self._ready_ms or temperature is None or humidity is None:
+            raise OSError(errno.ENODEV)
+        self._ready_ms = None
+        humidity_share = (humidity + 6) / 125 if kind == "sht4x" else humidity / 100
+        return self._word((temperature + self._heat + 45) / 175) + self._word(humidity_share)
+
+    def _answer(self, address: int) -> str:
+        if world()["sht"] == "absent" or address != (0x45 if world()["sht_fault"] == "high_address" else 0x44):
+            raise OSError(errno.ENODEV)
+        return world()["sht"]
+
+    def _word(self, share: float) -> bytes:
+        word = max(0, min(round(share * 0xFFFF), 0xFFFF))
+        remainder = (word ^ 0xFF00) << 8  # long division by x^8 + x^5 + x^4 + 1
+        for shift in range(15, -1, -1):
+            if remainder >> (shift + 8) & 1:
+                remainder ^= 0x131 << shift
+        return struct.pack(">HB", word, remainder ^ (world()["sht_fault"] == "noisy"))

@@ -9,8 +9,10 @@ from vedette_gateway.broker.mosquitto import OWNER, Mosquitto
 from vedette_gateway.daemon.context import Context, DaemonComponent, link_settings
 from vedette_gateway.intake.mqtt import NODE_TOPICS, MqttLink
 from vedette_gateway.runtime.component import Status
+from vedette_gateway.runtime.inbox import Reply
 from vedette_gateway.settings.load import check_house_broker, split_address
 from vedette_gateway.settings.schema import Settings
+from vedette_gateway.updates.nodes.exchange import is_answer
 from vedette_models.files import write_atomically
 
 
@@ -30,6 +32,8 @@ class Brokers(DaemonComponent):
         client_id = self._client_id()
         endpoint = Endpoint.from_settings(settings.broker) if settings.broker.url else self._start_own(settings)
         self._link("broker", endpoint, client_id, NODE_TOPICS)
+        self.context.main_link.listen([], self._hear_answer)
+        self.context.rollouts.publish = self.context.main_link.publish
         if settings.other_broker.url:
             self._link("other_broker", Endpoint.from_settings(settings.other_broker), client_id + "b", [])
 
@@ -55,6 +59,13 @@ class Brokers(DaemonComponent):
             facts = {"listen": self._own.address}
             statuses["broker"] = Status(f"its own, on {self._listen}", problem, is_vital=True, facts=facts)
         return statuses
+
+    def _hear_answer(self, topic: str, payload: bytes, _: Reply) -> bool:
+        if not is_answer(topic, payload):
+            return False
+        self.context.rollouts.hear(topic, payload)
+        self.context.pipeline.gate.batch.n_messages += 1
+        return True
 
     def _start_own(self, settings: Settings) -> Endpoint:
         state = self.context.state

@@ -3,7 +3,9 @@
 from functools import partial
 
 from vedette_gateway.daemon.context import DaemonComponent
+from vedette_gateway.runtime.inbox import Reply
 from vedette_gateway.settings.schema import Settings
+from vedette_gateway.updates.nodes.exchange import is_answer
 
 
 class SerialPorts(DaemonComponent):
@@ -11,8 +13,18 @@ class SerialPorts(DaemonComponent):
         return settings.serial
 
     def start(self, settings: Settings) -> None:
-        for cable in settings.serial:
-            from vedette_gateway.intake.serial import serve_port
+        for serial in settings.serial:
+            from vedette_gateway.intake.serial import Cable
 
-            serve = partial(serve_port, cable.port, cable.node, self.context.inbox.put)
-            self.workers.start(f"serial {cable.port}", serve)
+            cable = Cable(serial.port, serial.node, self._put)
+            self.context.rollouts.cables[serial.node] = cable.send
+            self.workers.start(f"serial {serial.port}", cable.serve)
+
+    def stop(self) -> None:
+        self.context.rollouts.cables.clear()
+
+    def _put(self, topic: str, payload: bytes, reply: Reply) -> None:
+        if is_answer(topic, payload):
+            self.context.inbox.post(partial(self.context.rollouts.hear, topic, payload))
+        else:
+            self.context.inbox.put(topic, payload, reply)

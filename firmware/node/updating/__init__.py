@@ -1,0 +1,1 @@
+"""Settings and applications that come over the air. It is in memory only while orders arrive."""

@@ -1,0 +1,44 @@
+"""Settings and applications that are on their way to nodes."""
+
+from collections.abc import Sequence
+
+from vedette_gateway.daemon.context import Context, DaemonComponent
+from vedette_gateway.records.evidence import Verbatim
+from vedette_gateway.records.incident import Incident, Topic
+from vedette_gateway.records.reading import Reading
+from vedette_gateway.runtime.schedule import Every
+from vedette_gateway.times import DAY_MS
+
+NOTICES_EVERY_S = 2
+SUBJECT = "change"
+
+
+class NodeChanges(DaemonComponent):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._notices = Every(NOTICES_EVERY_S, context.clock)
+
+    def tick(self) -> None:
+        self.context.rollouts.tick(self.context.pipeline.silence.incidents)
+        if self._notices.is_due():
+            self._raise_notices()
+
+    def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
+        self.context.rollouts.note_stored(readings)
+
+    def _raise_notices(self) -> None:
+        """A node that was offline may go back long after the command has ended, with nobody watching."""
+        pipeline = self.context.pipeline
+        since_ms = self.context.clock.wall_ms() - DAY_MS
+        last = {change.node: change for change in self.context.rollouts.changes}
+        texts = {
+            Topic(node, "device", SUBJECT): f"It tried {change.what}, and {change.describe()}"
+            for node, change in last.items()
+            if change.stage == "failed" and change.time > since_ms
+            if node in pipeline.nodes and not pipeline.nodes[node].retired
+        }
+        for topic in [topic for topic in pipeline.conditions.incidents if topic.subject == SUBJECT]:
+            if topic not in texts:
+                pipeline.conditions.set(topic, None)
+        for topic, text in texts.items():
+            pipeline.conditions.set(topic, Verbatim(text=text))

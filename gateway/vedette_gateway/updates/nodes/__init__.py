@@ -1,0 +1,1 @@
+"""Settings and applications on their way to nodes: request -> changes -> rollouts -> exchange -> trial."""

@@ -1,0 +1,78 @@
+"""Probes, SHT sensors and contacts, in the whole firmware."""
+
+import pytest
+
+from tests.support.node_fleet import Fleet
+from tests.support.node_site import WIFI, ask_health, make_board, until
+from vedette_firmware.settings import NodeSettings, Pins
+
+FIRST, SECOND, SPARE = "0316a2794bff", "80000028c1d0", "0000000000a1"
+
+
+def start(site, folder, settings=None, **world):
+    """As after flashing: it looks for its sensors."""
+    settings = NodeSettings(**{"wifi": WIFI, "sensors": (), "find_sensors": True} | (settings or {}))
+    absent = {"dht22": "absent", "bh1750": "absent", "sw420": "absent", "speed": 300}
+    return make_board(folder / "board", site.credentials(), littlefs=False, settings=settings, **absent | world)
+
+
+def await_values(site, **values):
+    def newest():
+        reading = site.stored()[-1] if site.readings else {}
+        return {
+            name: reading[name] for name in reading.keys() - {"boot", "seq", "ts", "age_ms", "estimated", "received"}
+        }
+
+    until(lambda: site.readings and newest() == values, 30, newest)
+
+
+@pytest.mark.parametrize(("kind", "fault"), [("sht3x", "high_address"), ("sht4x", None)])
+def test_an_sht_is_found_and_nothing_stands_in_for_it(site, tmp_path, kind, fault):
+    with start(site, tmp_path, sht=kind, sht_fault=fault, dht22="ok", temperature=-21.37, humidity=93.5) as board:
+        await_values(site, temperature=-21.37, humidity=93.5)
+        assert ask_health(board)["sensors"] == {kind: "ok"}
+        board.change(sht_fault="noisy")
+        await_values(site)
+        until(lambda: ask_health(board)["sensors"] == {kind: "bad checksum"})
+        board.change(sht="sht3x" if kind == "sht4x" else "sht4x", sht_fault=None)  # whose bytes mean something else
+        board.reset()
+        until(lambda: ask_health(board)["sensors"] == {kind: "no answer"})
+        await_values(site)
+
+
+def test_each_probe_is_followed_by_its_serial_number(site, tmp_path):
+    other = f"probe_{SECOND}"
+    with start(site, tmp_path, probes={SECOND: 3.5625, FIRST: -18.0625}) as board:
+        await_values(site, temperature=-18.06, **{other: 3.56})
+        for fault, words in {"resets": "85 C", "noisy": "bad checksum", "zeros": "bad checksum"}.items():
+            board.change(probe_faults={FIRST: fault})
+            await_values(site, **{other: 3.56})
+            until(lambda: words in ask_health(board)["sensors"]["ds18b20"])  # noqa: B023
+            board.change(probe_faults={})
+            await_values(site, temperature=-18.06, **{other: 3.56})
+        board.change(probes={SPARE: 0, SECOND: -0.0625})
+        board.reset()
+        await_values(site, **{other: -0.06, f"probe_{SPARE}": 0})
+        until(lambda: ask_health(board)["sensors"] == {"ds18b20": f"probe {FIRST}: no answer"})
+        board.change(grounded_pins=(26,))
+        await_values(site)
+    assert {reading.get("temperature") for reading in site.stored()} == {-18.06, None}
+
+
+def test_a_door_left_open_a_leak_and_a_replaced_probe(tmp_path):
+    limits = '[[limits]]\nchannel = "door"\nabove = 0\nminutes = 0.02\n[[limits]]\nchannel = "leak"\nabove = 0\n'
+    pins = Pins(door=32, leak=33)
+    settings = NodeSettings(wifi=WIFI, pins=pins, sensors=("ds18b20", "door", "leak"), main_probe=FIRST)
+    with Fleet(tmp_path, limits) as fleet:
+        board = fleet.add("freezer", settings, grounded_pins=(32,), probes={SPARE: -19}, speed=60)
+        assert fleet.await_readings("freezer").values == {f"probe_{SPARE}": -19, "door": 0, "leak": 0}
+        assert "gives no probe" in fleet.outcome(fleet.set("freezer", main_probe=SECOND))["freezer"]
+        assert fleet.outcome(fleet.set("freezer", main_probe=SPARE)) == {"freezer": "done"}
+        assert fleet.await_readings("freezer").values["temperature"] == -19
+        assert fleet.gateway.status()["open"] == []
+
+        board.change(grounded_pins=(33,))
+        until(lambda: len(fleet.gateway.status()["open"]) == 2)
+        door, leak = sorted(incident["summary"] for incident in fleet.gateway.status()["open"])
+    assert door.startswith("Door has been open for ")
+    assert leak.startswith("Leak sensor has been wet")
