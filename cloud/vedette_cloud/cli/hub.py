@@ -1,14 +1,14 @@
 """vedette hub"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from vedette_gateway.cli.options import UnitFolder
 from vedette_models.errors import VedetteError
 
-app = typer.Typer(help="Run the central broker that carries models to gateways.", no_args_is_help=True)
+app = typer.Typer(help="Run the hub, which watches all sites and carries models to them.", no_args_is_help=True)
 HubOption = Annotated[
     Path | None,
     typer.Option(
@@ -68,34 +68,56 @@ def remove(site: str, hub: HubOption = None) -> None:
 
 @app.command()
 def serve(hub: HubOption = None) -> None:
-    """Run the central broker until it is stopped."""
+    """Run the central broker and the page of all sites, until it is stopped."""
+    from vedette_cloud.publishing import server
     from vedette_cloud.publishing.hub import Hub
     from vedette_gateway.cli.running import until_stopped
 
     folder = Hub.at(hub)
     print(f"Serving on {folder.settings().listen}", flush=True)
-    folder.serve(until_stopped())
+    server.serve(folder, until_stopped())
 
 
 @app.command()
 def sites(hub: HubOption = None) -> None:
-    """Show each site's models and problems. Fails if one has stopped reporting, for use from cron."""
+    """Show each site's alarms, silent nodes, versions and models. Fails if one has stopped reporting."""
+    from vedette_cloud.publishing.client import HubClient, printable
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_cloud.publishing.overview import all_sites, lines_of
+
+    with HubClient.connected(Hub.at(hub)) as client:
+        views = all_sites(client)
+    for view in views:
+        print("\n".join(map(printable, lines_of(view))))
+    if absent := [view.name for view in views if view.absence]:
+        raise VedetteError(f"no word from {', '.join(absent)}")
+
+
+@app.command()
+def rollback(
+    site: str,
+    hub: HubOption = None,
+    kind: Annotated[Literal["sensors", "traffic"], typer.Option(help="Which model.")] = "sensors",
+    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the site's answer.")] = 60,
+) -> None:
+    """Order a site to drop its newest model, and go back to the one before."""
     from vedette_cloud.publishing.client import HubClient, printable
     from vedette_cloud.publishing.hub import Hub
 
+    with HubClient.connected(Hub.at(hub)) as client:
+        result = client.roll_back(site, kind, wait)
+    print(printable(f"{site}: {result.text if result else 'no word yet; the order waits at the hub'}"))
+
+
+@app.command()
+def password(hub: HubOption = None) -> None:
+    """Set the password of the hub's page. It is asked for, or read from standard input."""
+    from vedette_cloud.publishing.hub import Hub
+    from vedette_gateway.cli import password as gateway_password
+
     folder = Hub.at(hub)
-    with HubClient.connected(folder) as client:
-        absent = []
-        for site in folder.sites():
-            absence = client.absence(site)
-            if absence:
-                absent.append(site)
-            facts = [f"{site} {absence or 'is reporting'}"]
-            if status := client.statuses.get(site):
-                facts += [f"{name}: {text}" for name, text in (status.models | status.problems).items()]
-            print(printable("; ".join(facts)))
-    if absent:
-        raise VedetteError(f"no word from {', '.join(absent)}")
+    folder.settings()  # fails if there is no hub
+    gateway_password.password(folder.path)  # both keep it under keys/
 
 
 @app.command()

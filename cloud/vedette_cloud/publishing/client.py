@@ -1,4 +1,4 @@
-"""Pushes a bundle through the hub, and hears what the gateways did with it."""
+"""Sends bundles and orders through the hub, and hears how the sites stand."""
 
 import threading
 import time
@@ -11,32 +11,47 @@ from filelock import FileLock
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
-from vedette_cloud.publishing.hub import Hub
+from vedette_cloud.publishing.hub import WATCHER, Hub
+from vedette_gateway.broker.accounts import check_name
 from vedette_gateway.times import MINUTE_MS, Clock, duration
 from vedette_gateway.updates.model_store import Outcome
+from vedette_gateway.updates.rollback_order import Order, OrderResult, order_topic, sign_order
 from vedette_gateway.updates.signed_bundle import EVERY_SITE, model_topic, report_topic, sign
-from vedette_gateway.updates.uplink import SiteStatus
-from vedette_models.bundles.file import Bundle
+from vedette_gateway.updates.site_status import SiteStatus
+from vedette_models.bundles.file import Bundle, Kind
 from vedette_models.errors import VedetteError
 
 OVERDUE_MS = 5 * MINUTE_MS
 BROKER_WAIT_S = 60
+MAX_STATUS_BYTES = 256 * 1024
 
 
 class HubClient:
     """The hub's own connection to its broker."""
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, clock: Clock) -> None:
         self.hub = hub
         self.statuses: dict[str, SiteStatus] = {}
+        self.heard_s: dict[str, float] = {}  # since this connected, and by the hub's clock, as a site's may be wrong
+        self._clock = clock
+        self._started_s = clock.monotonic_s()
         self._online: set[str] = set()
         self._client = Client(CallbackAPIVersion.VERSION2)
+        self._client.on_connect = self._on_connect
+        self._client.on_message = self._on_message
+
+    def quiet_ms(self, site: str) -> float:
+        """At most since this began to listen, for the hub's own absence says nothing about a site."""
+        return (self._clock.monotonic_s() - self.heard_s.get(site, self._started_s)) * 1000
 
     def absence(self, site: str) -> str | None:
         """How long the site has been silent, in words, or None if it is reporting."""
         if site not in self.statuses:
             return "has never reported"
-        age_ms = Clock().wall_ms() - self.statuses[site].time
+        if site in self.heard_s:
+            age_ms = self.quiet_ms(site)
+        else:
+            age_ms = max(self._clock.wall_ms() - self.statuses[site].time, self.quiet_ms(site))
         if site not in self._online or age_ms > OVERDUE_MS:
             return f"has stopped reporting, last heard {duration(max(age_ms, 0))} ago"
         return None
@@ -45,8 +60,8 @@ class HubClient:
         """What each site did. None means no word yet: the broker holds the model until that gateway asks."""
         if not self.hub.sites():
             raise VedetteError("the hub has no site; add one with `vedette hub pair`")
-        if target != EVERY_SITE and target not in self.hub.sites():
-            raise VedetteError(f"there is no site {target!r}; the hub has {', '.join(self.hub.sites())}")
+        if target != EVERY_SITE:
+            self._check_site(target)
         serial = self.hub.next_serial()
         bundle.save(self.hub.bundle_path(bundle.id))
         payload = sign(bundle, self.hub.signing_key(), target, serial, shadow)
@@ -59,6 +74,31 @@ class HubClient:
             if not awaited or time.monotonic() > deadline_s:
                 return outcomes
             time.sleep(0.1)
+
+    def roll_back(self, site: str, kind: Kind, wait_s: float, drop: str | None = None) -> OrderResult | None:
+        """Drops the site's model in shadow, or else the one in use. None means that the order waits at the hub."""
+        self._check_site(site)
+        status = self.statuses.get(site)
+        if status is None or status.version is None:
+            raise VedetteError(f"{site} has not said that it takes orders; there, run `vedette model rollback`")
+        drop = drop or status.shadows.get(kind) or status.models.get(kind, "starter")
+        if drop == "starter":
+            raise VedetteError(printable(f"the {kind} model of {site} is the starter, and there is none before it"))
+        order = Order(kind=kind, target=site, serial=self.hub.next_serial(), drop=check_name(drop))
+        self._publish(order_topic(site, kind), sign_order(order, self.hub.signing_key()), retain=True)
+        deadline_s = time.monotonic() + wait_s
+        while not self.absence(site) and time.monotonic() < deadline_s:
+            result = self.statuses[site].orders.get(kind)
+            if result and result.serial == order.serial:
+                if not result.is_done:
+                    raise VedetteError(printable(f"{site} refused the order: {result.text}"))
+                return result
+            time.sleep(0.1)
+        return None
+
+    def _check_site(self, site: str) -> None:
+        if site not in self.hub.sites():
+            raise VedetteError(f"there is no site {site!r}; the hub has {', '.join(self.hub.sites())}")
 
     def _outcome(self, site: str, serial: int) -> Outcome | None:
         outcomes = self.statuses[site].outcomes if site in self.statuses else []
@@ -78,23 +118,37 @@ class HubClient:
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         _, site, report = message.topic.split("/")
         if report != "online":
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                self.statuses[site] = msgspec.json.decode(message.payload, type=SiteStatus)
+            with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                self.statuses[site] = msgspec.json.decode(message.payload[:MAX_STATUS_BYTES], type=SiteStatus)
+                if not message.retain:
+                    self.heard_s[site] = self._clock.monotonic_s()
         elif message.payload == b"true":
             self._online.add(site)
         else:
             self._online.discard(site)
 
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """For the server: it stays connected through restarts of the broker, and keeps no command waiting."""
+        endpoint = self.hub.endpoint(WATCHER)
+        endpoint.prepare(self._client)
+        self._client.reconnect_delay_set(1, 5)
+        self._client.connect_async(endpoint.host, endpoint.port)
+        self._client.loop_start()
+        try:
+            yield
+        finally:
+            self._client.disconnect()
+            self._client.loop_stop()
+
     @classmethod
     @contextmanager
     def connected(cls, hub: Hub) -> Iterator["HubClient"]:
-        hub_client = cls(hub)
+        hub_client = cls(hub, Clock())
         endpoint = hub.endpoint()
         subscribed = threading.Event()
         client = hub_client._client
         endpoint.prepare(client)
-        client.on_connect = hub_client._on_connect
-        client.on_message = hub_client._on_message
         client.on_subscribe = lambda *_: subscribed.set()
         with FileLock(hub.path / "radio.lock"):  # the broker allows one connection for each account
             try:

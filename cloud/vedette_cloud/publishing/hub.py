@@ -1,10 +1,9 @@
 """The hub's folder: the central broker's keys and accounts, the signing key, and what each site was sent."""
 
-import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,9 +14,8 @@ from vedette_gateway.broker.accounts import Accounts, check_name, new_password
 from vedette_gateway.broker.certificates import ensure_certificates
 from vedette_gateway.broker.endpoint import Endpoint
 from vedette_gateway.broker.mosquitto import OWNER, Mosquitto
-from vedette_gateway.daemon import systemd
 from vedette_gateway.settings.load import load_toml, split_address
-from vedette_gateway.settings.schema import Influx, Section
+from vedette_gateway.settings.schema import Http, Influx, Section
 from vedette_gateway.updates.pairing import Pairing
 from vedette_gateway.updates.signed_bundle import EVERY_SITE, MAX_SIGNED_BYTES, model_topic, report_topic
 from vedette_models.errors import VedetteError
@@ -30,8 +28,14 @@ pattern write {report_topic("%u", "status")}
 pattern write {report_topic("%u", "online")}
 """
 DEFAULT_LISTEN = "0.0.0.0:8884"  # beside 8883, so that one machine can be a gateway too
+WATCHER = "vedette.watcher"  # the server's own login, beside that of the commands
 SAVE_EVERY_S = 60
 MAX_MESSAGE_BYTES = MAX_SIGNED_BYTES + 2**20
+
+
+class HubNotify(Section, frozen=True):
+    urls: list[str] = msgspec.field(default_factory=list)  # are told when a site stops reporting
+    repeat_hours: Annotated[float, msgspec.Meta(ge=0)] = 4
 
 
 class HubSettings(Section, frozen=True, kw_only=True):
@@ -39,6 +43,8 @@ class HubSettings(Section, frozen=True, kw_only=True):
     host: str  # as the gateways reach it
     listen: str = DEFAULT_LISTEN
     influx: Influx | None = None
+    notify: HubNotify = msgspec.field(default_factory=HubNotify)
+    http: Http = msgspec.field(default_factory=Http)
 
 
 @dataclass(frozen=True)
@@ -109,28 +115,16 @@ class Hub:
     def bundle_path(self, bundle_id: str) -> Path:
         return self.path / "bundles" / f"{check_name(bundle_id)}.bundle"
 
-    def endpoint(self) -> Endpoint:
+    def endpoint(self, user: str = OWNER) -> Endpoint:
         address = split_address(self.settings().listen)
-        return Endpoint.pinned(*address, OWNER, (self.keys / "owner").read_text(), (self.keys / "ca.pem").read_text())
+        return Endpoint.pinned(*address, user, (self.keys / "owner").read_text(), (self.keys / "ca.pem").read_text())
 
-    def serve(self, stop: threading.Event) -> None:
+    def broker(self) -> Mosquitto:
         address = split_address(self.settings().listen)
-        accounts = Accounts(self.keys)
         broker = Mosquitto(self.path / "broker", self.keys, address, SITE_RULES, MAX_MESSAGE_BYTES, SAVE_EVERY_S)
+        broker.owners.append(WATCHER)
         broker.owner_password = (self.keys / "owner").read_text()
-        loaded_accounts = accounts.password_lines()
-        try:
-            broker.start()
-            systemd.notify("READY=1")
-            while not stop.wait(0.5):
-                broker.supervise()
-                systemd.notify("WATCHDOG=1")
-                current_accounts = accounts.password_lines()
-                if current_accounts != loaded_accounts:
-                    loaded_accounts = current_accounts
-                    broker.reload_accounts()
-        finally:
-            broker.stop()
+        return broker
 
 
 def _toml_string(text: str) -> str:

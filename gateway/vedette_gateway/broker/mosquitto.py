@@ -57,6 +57,7 @@ class Mosquitto:
         self.folder = folder
         self.keys = keys
         self.address = address
+        self.owners = [OWNER]  # each name allows one connection
         self.owner_password = new_password()
         self.authority_file = ensure_certificates(keys)
         self._rules = rules
@@ -76,7 +77,8 @@ class Mosquitto:
         self._wait_for_port()
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         write_atomically(self.folder / CONFIGURATION_FILE, self._configuration().encode(), secret=True)
-        write_atomically(self.folder / "rules", f"{self._rules}user {OWNER}\ntopic readwrite #\n".encode(), secret=True)
+        rules = self._rules + "".join(f"user {owner}\ntopic readwrite #\n" for owner in self.owners)
+        write_atomically(self.folder / "rules", rules.encode(), secret=True)
         self.reload_accounts()
         self._spawn()
         while self._process and not self._await_listening(self._process):
@@ -84,7 +86,8 @@ class Mosquitto:
 
     def reload_accounts(self) -> None:
         """Mosquitto then also drops the connections whose passwords no longer hold."""
-        lines = Accounts(self.keys).password_lines() + password_line(OWNER, self.owner_password)
+        lines = Accounts(self.keys).password_lines()
+        lines += "".join(password_line(owner, self.owner_password) for owner in self.owners)
         write_atomically(self.folder / "passwords", lines.encode(), secret=True)
         if self._process:
             self._process.reload()

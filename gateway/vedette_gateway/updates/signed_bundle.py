@@ -2,7 +2,7 @@
 
 import hashlib
 from base64 import b64decode, b64encode
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from cryptography.exceptions import InvalidSignature
@@ -14,6 +14,7 @@ from vedette_models.errors import BundleError
 EVERY_SITE = "all.sites"  # no site's name can hold a dot
 MAX_HEADER_BYTES = 1024
 MAX_SIGNED_BYTES = MAX_BYTES + MAX_HEADER_BYTES
+Signed = TypeVar("Signed", bound=msgspec.Struct)
 
 
 class Header(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,11 +41,22 @@ def sign(bundle: Bundle, key: Ed25519PrivateKey, target: str, serial: int, shado
     header = Header(
         kind=bundle.manifest.kind, target=target, serial=serial, sha256=digest, n_bytes=len(content), shadow=shadow
     )
+    return signed_lines(header, key) + content
+
+
+def signed_lines(header: msgspec.Struct, key: Ed25519PrivateKey) -> bytes:
     text = msgspec.json.encode(header)
-    return b"\n".join([b64encode(key.sign(text)), text, content])
+    return b64encode(key.sign(text)) + b"\n" + text + b"\n"
 
 
 def verify_header(payload: bytes, key: bytes | None, site: str) -> Header:
+    header = verified(payload, key, Header)
+    if header.target not in (site, EVERY_SITE):
+        raise BundleError(f"it is meant for the site {header.target}")
+    return header
+
+
+def verified(payload: bytes, key: bytes | None, shape: type[Signed]) -> Signed:
     """Nothing in a payload is parsed before its signature holds."""
     if not key:
         raise BundleError("this gateway has no trusted key")
@@ -57,14 +69,11 @@ def verify_header(payload: bytes, key: bytes | None, site: str) -> Header:
         raise BundleError("it is not signed")
     try:
         Ed25519PublicKey.from_public_bytes(key).verify(signature, lines[1])
-        header = msgspec.json.decode(lines[1], type=Header)
+        return msgspec.json.decode(lines[1], type=shape)
     except InvalidSignature:
         raise BundleError("its signature is not that of the trusted key") from None
     except msgspec.DecodeError as error:
         raise BundleError(f"it was pushed in a format that this Vedette does not know ({error})") from None
-    if header.target not in (site, EVERY_SITE):
-        raise BundleError(f"it is meant for the site {header.target}")
-    return header
 
 
 def unpack(payload: bytes, header: Header) -> Bundle:

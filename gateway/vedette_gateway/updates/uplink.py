@@ -1,4 +1,4 @@
-"""The gateway's outgoing connection to a central broker: models come down, and heartbeats go up."""
+"""The gateway's outgoing connection to a central broker: models and orders come down, and heartbeats go up."""
 
 import logging
 import threading
@@ -18,19 +18,14 @@ from vedette_gateway.times import Clock
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.model_store import KINDS, ModelStore, Outcome
 from vedette_gateway.updates.pairing import Pairing
+from vedette_gateway.updates.rollback_order import TOPIC_END, obey, order_topic, verify_order
 from vedette_gateway.updates.signed_bundle import EVERY_SITE, model_topic, report_topic, unpack, verify_header
 from vedette_models.errors import BundleError, VedetteError
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 60
-
-
-class SiteStatus(msgspec.Struct):
-    time: int
-    models: dict[str, str]  # in use, by kind
-    outcomes: list[Outcome]
-    problems: dict[str, str]
+NEWS_EVERY_S = 2  # at most
 
 
 def receive(
@@ -67,19 +62,21 @@ class Uplink:
         pairing: Pairing,
         always_shadow: bool,
         swap: Callable[[], object],
-        problems: Callable[[], dict[str, str]],
+        status: Callable[[], object],
         clock: Clock,
     ) -> None:
         self._state = state
         self._pairing = pairing
         self._always_shadow = always_shadow
         self._swap = swap
-        self._problems = problems
+        self._status = status
         self._clock = clock
         self.problem: str | None = "not connected yet"
         self.endpoint = Endpoint.pinned(pairing.host, pairing.port, pairing.site, pairing.password, pairing.ca)
         self._arrived: dict[str, bytes] = {}  # by topic, so that a flood of pushes cannot pile up
         self._reports = Every(HEARTBEAT_S, clock)
+        self._news = Every(NEWS_EVERY_S, clock)
+        self._has_news = False
         self._client = Client(CallbackAPIVersion.VERSION2, pairing.site)
         self.endpoint.prepare(self._client)
         self._client.will_set(report_topic(pairing.site, "online"), b"false", 1, retain=True)
@@ -99,40 +96,61 @@ class Uplink:
             while self._arrived:
                 topic = min(list(self._arrived), key=self._serial)  # a later push would make an earlier one too old
                 self._take(topic.rpartition("/")[2], self._arrived.pop(topic))
-            if not self.problem and self._reports.is_due():
+
+    def report_soon(self) -> None:
+        self._has_news = True
+
+    def keep_reporting(self, stop: threading.Event) -> None:
+        while not stop.wait(0.5):
+            if not self.problem and (self._reports.is_due() or (self._has_news and self._news.is_due())):
+                self._has_news = False
                 self._report()
         self._client.publish(report_topic(self._pairing.site, "online"), b"false", retain=True)
         self._client.disconnect()
 
     def _serial(self, topic: str) -> int:
         try:
+            if topic.endswith(TOPIC_END):
+                return verify_order(self._arrived[topic], self._pairing).serial
             return verify_header(self._arrived[topic], self._pairing.key, self._pairing.site).serial
         except BundleError:
             return 0
 
     def _take(self, kind: str, payload: bytes) -> None:
         try:
-            outcome = receive(self._state, self._pairing, kind, payload, self._clock, self._always_shadow)
+            news = self._obey(payload) if kind.endswith(TOPIC_END) else self._receive(kind, payload)
         except Exception as error:  # the payload is retained, so ending here would end the gateway at every start
-            log.error("A pushed model could not be tried or saved, and comes again with the next connection: %r", error)
+            log.error("What the hub sent could not be dealt with, and comes again at the next connection: %r", error)
             return
-        if outcome:
-            log.info("A pushed %s model: %s; %s", outcome.kind, outcome.result, outcome.reason)
+        if news:
+            log.info("%s", news)
             with suppress(VedetteError):  # the request stays, and is served once the loop gets to it
                 self._swap()
         self._reports.make_due()
 
+    def _receive(self, kind: str, payload: bytes) -> str | None:
+        outcome = receive(self._state, self._pairing, kind, payload, self._clock, self._always_shadow)
+        return f"A pushed {outcome.kind} model: {outcome.result}; {outcome.reason}" if outcome else None
+
+    def _obey(self, payload: bytes) -> str | None:
+        try:
+            result = obey(self._state, self._pairing, payload, self._clock.wall_ms())
+        except BundleError as error:
+            log.warning("An order to roll back was refused: %s", error)
+            return None
+        return f"The hub's order to roll back: {result.text}" if result else None
+
     def _report(self) -> None:
-        index = ModelStore(self._state.models).index()
-        models = {str(kind): (slot.stack or ["starter"])[-1] for kind, slot in index.slots.items()}
-        status = SiteStatus(self._clock.wall_ms(), models, index.outcomes, self._problems())
-        self._client.publish(report_topic(self._pairing.site, "status"), msgspec.json.encode(status), retain=True)
+        status = msgspec.json.encode(self._status())
+        self._client.publish(report_topic(self._pairing.site, "status"), status, retain=True)
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
         self.problem = f"it refused the login: {reason}" if reason.is_failure else None
         if not reason.is_failure:
             client.publish(report_topic(self._pairing.site, "online"), b"true", retain=True)
-            client.subscribe([(model_topic(to, kind), 1) for to in (self._pairing.site, EVERY_SITE) for kind in KINDS])
+            topics = [model_topic(to, kind) for to in (self._pairing.site, EVERY_SITE) for kind in KINDS]
+            topics += [order_topic(self._pairing.site, kind) for kind in KINDS]
+            client.subscribe([(topic, 1) for topic in topics])
             self._reports.make_due()
 
     def _on_connect_fail(self, *_: Any) -> None:

@@ -16,7 +16,7 @@ from vedette_gateway.runtime.vitals import Vitals
 from vedette_gateway.settings.load import reword
 from vedette_gateway.web.backend import Backend, Json
 from vedette_gateway.web.record_file import record_file
-from vedette_gateway.web.views import charts, incidents, nodes, record, settings
+from vedette_gateway.web.views import charts, incidents, nodes, record, settings, updates
 
 Shape = TypeVar("Shape")
 MAX_BODY_BYTES = 256 * 1024
@@ -70,16 +70,18 @@ class Api:
             "/pauses": lambda _: settings.single_pauses(backend),
             "/record": self._record,
             "/models": lambda _: backend.models(),
+            "/updates": lambda _: self._updates(),
         }
         writes: dict[str, Callable[[Request], object]] = {
             "/incidents/{number:int}/{action}": self._act,
             "/settings/{name}": self._edit,
             "/pauses": self._pause,
             "/pauses/{number:int}/end": self._end_pause,
+            "/updates/{action}": self._change_nodes,
         }
         return [
-            *(_route(path, answer, "GET") for path, answer in reads.items()),
-            *(_route(path, answer, "POST") for path, answer in writes.items()),
+            *(api_route(path, answer, "GET") for path, answer in reads.items()),
+            *(api_route(path, answer, "POST") for path, answer in writes.items()),
         ]
 
     def _series(self, request: Request) -> Json:
@@ -113,6 +115,23 @@ class Api:
             self._backend.execute(query(request, commands.EditEntry, name=name))
         return settings.editable(self._backend)
 
+    def _updates(self) -> Json:
+        return updates.own_release() | {"nodes": updates.listing(self._backend)}
+
+    def _change_nodes(self, request: Request) -> Json:
+        if "password" in request.query_params:
+            raise HTTPException(400, "Send the password in the body, since proxies write addresses to their logs")
+        match request.path_params["action"]:
+            case "settings":
+                updates.change_settings(self._backend, query(request, updates.SettingsQuery))
+            case "application":
+                updates.update(self._backend, query(request, updates.Chosen))
+            case "cancel":
+                updates.cancel(self._backend, query(request, updates.Chosen))
+            case _:
+                raise HTTPException(404, "The actions are settings, application and cancel")
+        return self._updates()
+
     def _pause(self, request: Request) -> list[Json]:
         self._backend.execute(query(request, commands.StartPause))
         return settings.single_pauses(self._backend)
@@ -122,7 +141,7 @@ class Api:
         return settings.single_pauses(self._backend)
 
 
-def _route(path: str, answer: Callable[[Request], object], method: str) -> Route:
+def api_route(path: str, answer: Callable[[Request], object], method: str) -> Route:
     async def respond(request: Request) -> Response:
         if method == "POST":
             try:

@@ -13,7 +13,7 @@ from vedette_gateway.times import HOUR_MS
 from vedette_gateway.web.api import gateway_status, query
 from vedette_gateway.web.backend import Backend, Json
 from vedette_gateway.web.rendering import render, units_of
-from vedette_gateway.web.views import charts, incidents, nodes, record, settings
+from vedette_gateway.web.views import charts, incidents, nodes, record, settings, updates
 from vedette_gateway.web.views.sparklines import sparklines
 from vedette_gateway.wording.order import label_order
 
@@ -37,6 +37,7 @@ class Pages:
             Route("/record", self._record),
             Route("/settings", self._settings),
             Route("/models", self._models),
+            Route("/updates", self._updates),
         ]
 
     def _overview(self, request: Request) -> HTMLResponse:
@@ -98,6 +99,13 @@ class Pages:
 
     def _models(self, request: Request) -> HTMLResponse:
         return render(request, "models", **self._backend.models())
+
+    def _updates(self, request: Request) -> HTMLResponse:
+        release = updates.own_release()
+        listed = updates.listing(self._backend)
+        choices = {node["name"]: node["label"] for node in listed if node["build"]}
+        outdated = [node["name"] for node in listed if node["build"] != release["build"]]
+        return render(request, "updates", nodes=listed, choices=choices, outdated=outdated, **release)
 
     def _choices(self) -> Json:
         """For the forms."""

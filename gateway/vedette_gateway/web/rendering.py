@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from vedette_gateway.web.templating import TEMPLATES
+from vedette_gateway.web.website import Website
 from vedette_gateway.wording.units import Units
 
 
@@ -16,16 +16,17 @@ def units_of(request: Request) -> Units:
 def render(request: Request, template: str, status: int = 200, **facts: Any) -> HTMLResponse:
     units = units_of(request)
     path = request.scope["path"]
-    backend = request.app.state.backend
-    text = TEMPLATES.get_template(f"{template}.html").render(
+    website: Website = request.app.state.website
+    text = website.templates.get_template(f"{template}.html").render(
         units=units,
         unit="F" if units.is_fahrenheit else "C",
         path=path,
         # Every address is relative, so that the page works under whatever path a proxy gives it.
         root="../" * (path.count("/") - 1) or "./",
         is_logged_in=hasattr(request.state, "is_logged_in"),
-        site=backend.settings.site,
-        now_ms=backend.now_ms(),
+        server=website.kind,
+        site=website.name(),
+        now_ms=website.clock.wall_ms(),
         **facts,
     )
     return HTMLResponse(text, status)

@@ -1,4 +1,4 @@
-"""Serves the page from a thread of the daemon."""
+"""Serves a gateway's or a hub's page from a thread."""
 
 import logging
 import os
@@ -24,7 +24,8 @@ from vedette_gateway.web.guard import Guard, explain_error
 from vedette_gateway.web.login import Login, is_loopback, password_file
 from vedette_gateway.web.monitoring import monitoring_routes
 from vedette_gateway.web.pages import Pages
-from vedette_gateway.web.templating import STATIC
+from vedette_gateway.web.templating import STATIC, TEMPLATES
+from vedette_gateway.web.website import Website
 from vedette_models.errors import VedetteError
 
 log = logging.getLogger(__name__)
@@ -33,14 +34,14 @@ MAX_CONNECTIONS = 200
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
-class WebServer:
-    def __init__(self, settings: Http, backend: Backend, vitals: Vitals) -> None:
-        keys = backend.state.keys
-        check_page_settings(settings, keys, may_listen=False)
-        host, port = split_address(settings.listen or DEFAULT_HTTP)
-        cert_file = page_certificate(settings, keys, backend.now_ms())
+class PageServer:
+    def __init__(self, settings: Http, website: Website) -> None:
+        command = "vedette hub password" if website.kind == "hub" else "vedette password"
+        check_page_settings(settings, website.keys, may_listen=False, password_command=command)
+        host, port = split_address(settings.listen or website.default_listen)
+        cert_file = page_certificate(settings, website.keys, website.clock.wall_ms())
         config = uvicorn.Config(
-            _application(settings, backend, vitals, is_loopback(host)),
+            _application(settings, website, is_loopback(host)),
             log_config=None,
             log_level="error",
             lifespan="off",
@@ -75,11 +76,35 @@ class WebServer:
         self._socket.close()
 
 
-def check_page_settings(settings: Http, keys: Path, may_listen: bool) -> None:
+class WebServer(PageServer):
+    """A gateway's."""
+
+    def __init__(self, settings: Http, backend: Backend, vitals: Vitals) -> None:
+        website = Website(
+            kind="gateway",
+            keys=backend.state.keys,
+            clock=backend.pipeline.clock,
+            routes=[
+                *Pages(backend, vitals).routes(),
+                *Api(backend, vitals).routes(),
+                *monitoring_routes(backend.state.database, vitals, backend),
+            ],
+            templates=TEMPLATES,
+            name=lambda: backend.settings.site,
+            default_listen=DEFAULT_HTTP,
+        )
+        super().__init__(settings, website)
+
+
+def check_page_settings(
+    settings: Http, keys: Path, may_listen: bool, password_command: str = "vedette password"
+) -> None:
     """Raises what would keep the page from starting. With `may_listen`, it tries the address too."""
     host, port = split_address(settings.listen or DEFAULT_HTTP)
     if not is_loopback(host) and not password_file(keys).exists():
-        raise VedetteError(f"a page on {host} can be reached by others, so it needs a password: run `vedette password`")
+        raise VedetteError(
+            f"a page on {host} can be reached by others, so it needs a password: run `{password_command}`"
+        )
     for name, file in (("cert_file", settings.cert_file), ("key_file", settings.key_file)):
         if file and not os.access(file, os.R_OK):
             raise VedetteError(f"http.{name} is {file}, which is not there or cannot be read")
@@ -104,20 +129,15 @@ def page_certificate(settings: Http, keys: Path, now_ms: int) -> str | None:
     return str(path)
 
 
-def _application(settings: Http, backend: Backend, vitals: Vitals, is_local: bool) -> Starlette:
-    login = Login(backend.state.keys, backend.pipeline.clock, settings.proxies)
+def _application(settings: Http, website: Website, is_local: bool) -> Starlette:
+    login = Login(website.keys, website.clock, settings.proxies)
     application = Starlette(
-        routes=[
-            *Pages(backend, vitals).routes(),
-            *Api(backend, vitals).routes(),
-            *monitoring_routes(backend.state.database, vitals, backend),
-            Mount("/static", StaticFiles(directory=STATIC)),
-        ],
+        routes=[*website.routes, Mount("/static", StaticFiles(directory=STATIC))],
         middleware=[Middleware(Guard, login=login, is_local=is_local, settings=settings)],
         exception_handlers=dict.fromkeys([HTTPException, VedetteError, sqlite3.OperationalError], explain_error),
     )
     application.router.redirect_slashes = False  # it would name the address behind the proxy
-    application.state.backend = backend
+    application.state.website = website
     return application
 
 

@@ -1,11 +1,15 @@
 """The connection to the hub that this gateway is paired with."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from vedette_gateway.commands.requests import send
 from vedette_gateway.commands.types import ReloadModels
 from vedette_gateway.daemon.context import DaemonComponent
+from vedette_gateway.records.incident import Incident
+from vedette_gateway.records.node import NodeInfo
+from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.updates.pairing import pairing_file, read_pairing
@@ -28,12 +32,28 @@ class HubUplink(DaemonComponent):
 
         pairing = read_pairing(pairing_file(state))
         swap = partial(send, state, ReloadModels())  # as a file, so that it waits out a failing store
-        problems = self.context.vitals.problems
-        self._uplink = Uplink(state, pairing, settings.models.shadow, swap, problems, self.context.clock)
+        self._uplink = Uplink(state, pairing, settings.models.shadow, swap, self._site_status, self.context.clock)
         self.workers.start("uplink", self._uplink.keep_connected)
         self.workers.start("model update", self._uplink.work)
+        self.workers.start("hub heartbeat", self._uplink.keep_reporting)
+
+    def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
+        if self._uplink and any(incident.severity == "alarm" for incident in news):
+            self._uplink.report_soon()
 
     def status(self) -> dict[str, Status]:
         if not self._uplink:
             return {}
         return {"central_broker": Status(str(self._uplink.endpoint), self._uplink.problem)}
+
+    def _site_status(self) -> object:
+        """On the heartbeat's thread, so that it goes on even while the main loop hangs, and says so."""
+        from vedette_gateway.updates.site_status import site_status
+
+        context = self.context
+        pipeline = context.pipeline
+        nodes = {name: NodeInfo() for name in pipeline.silence.expected} | dict(pipeline.nodes)
+        problems = context.vitals.problems()
+        if context.loop.store_problem:  # then its incidents are not in the store
+            problems["store"] = context.loop.store_problem
+        return site_status(context.state, pipeline.detector.settings, nodes, problems, context.clock.wall_ms())

@@ -24,7 +24,7 @@ const post = (path, content = {}) => askApi(path, { method: "POST", body: JSON.s
 function formContent(form) {
   const content = {};
   for (const field of form.querySelectorAll("[name]")) {
-    const value = field.value.trim();
+    const value = "exact" in field.dataset ? field.value : field.value.trim();
     if (!value || (field.type === "checkbox" && !field.checked)) continue;
     const { name } = field;
     if (field.type === "checkbox" || "list" in field.dataset) content[name] = [...(content[name] ?? []), value];
@@ -87,7 +87,7 @@ document.addEventListener("click", ({ target }) => {
   } else if (target.id === "print") {
     print();
   } else if (target.dataset.post) {
-    act(target, () => post(target.dataset.post).then(refreshText));
+    act(target, () => post(target.dataset.post, JSON.parse(target.dataset.body ?? "{}")).then(refreshText));
   } else if (target.dataset.suggest) {
     act(target, () => suggest(target.form, target.dataset.suggest === "new")).then(() => (busyUntil = 0));
   }

@@ -3,7 +3,7 @@
 
 const REFRESH_MS = 5000;
 const ANSWER_WITHIN_MS = 8000;
-const root = document.documentElement.dataset.root;
+const { root, server } = document.documentElement.dataset;
 let answeredAt = Date.now();
 let isRefreshing = false;
 
@@ -15,9 +15,9 @@ async function ask(address, options = {}) {
   const headers = { "X-Requested-With": "Vedette", ...options.headers };
   const signal = AbortSignal.timeout(options.withinMs ?? ANSWER_WITHIN_MS);
   const response = await fetch(address, { ...options, headers, signal }).catch(() => null);
-  if (!response) throw new Error("The gateway does not answer");
+  if (!response) throw new Error(`The ${server} does not answer`);
   if (response.status === 401 && !address.endsWith("login")) location.reload();
-  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `The gateway answered ${response.status}`);
+  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `The ${server} answered ${response.status}`);
   return response;
 }
 

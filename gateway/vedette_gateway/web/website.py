@@ -1,0 +1,21 @@
+"""What tells one set of pages from another. A gateway's and a hub's share the server, the login and the look."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from starlette.routing import BaseRoute
+
+from vedette_gateway.times import Clock
+
+
+@dataclass(frozen=True)
+class Website:
+    kind: str  # gateway or hub
+    keys: Path
+    clock: Clock
+    routes: Sequence[BaseRoute]
+    templates: jinja2.Environment
+    name: Callable[[], str]
+    default_listen: str
