@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import sys
 
 import micropython
 from micropython import const
@@ -30,6 +29,9 @@ _COLLECT_EVERY_BYTES = const(16_384)
 
 def run() -> None:
     """Run until Ctrl-C arrives on the console."""
+    # Collecting early keeps the heap in one piece, and stops it from growing into the memory that TLS needs.
+    gc.collect()
+    gc.threshold(_COLLECT_EVERY_BYTES)
     settings = launcher.settings
     if settings["format"] != _SETTINGS_FORMAT:
         raise ValueError("settings.json is from another version: flash this node again")
@@ -57,9 +59,6 @@ async def _serve(settings: "Settings") -> None:
     console.handlers["console/hello"] = lambda _: console.send(topic_prefix + "/health", health.report(outbox.latest()))
     console.handlers["replay/command"] = lambda command: _start_replay(console, command)
     erase("replay-queue")
-    # Collecting early stops the heap from growing into the memory that TLS needs.
-    gc.collect()
-    gc.threshold(_COLLECT_EVERY_BYTES)
     period_ms = settings["period_s"] * 1000
     try:
         await asyncio.gather(
@@ -105,6 +104,4 @@ async def _supervise(sampler: Sampler, uplink: Uplink, period_ms: int) -> None:
         if uplink.state.startswith("Wi-Fi"):  # while a trial waits, no thaw can be told
             launcher.go_back("wifi", uplink.state)
         sampler.retries_early = launcher.is_on_trial
-        if "updating.orders" in sys.modules:
-            sys.modules["updating.orders"].unload_if_idle()
         await asyncio.sleep_ms(_FEED_EVERY_MS)

@@ -1,11 +1,24 @@
 """Code takes heap, so what a node seldom needs is imported only then, and let go afterwards."""
 
+import gc
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def load(name: str) -> "Any":
+    """Loading among garbage would scatter the module over the heap, and leave no long free run."""
+    if name not in sys.modules:
+        gc.collect()
+        __import__(name)
+    return sys.modules[name]
 
 
 def unload(*names: str) -> None:
-    """Each is a module inside a package. Its memory is freed once nothing else refers to it."""
+    """Each is a module inside a package, loaded or not. Its memory is freed once nothing else refers to it."""
     for name in names:
         package, module = name.split(".")
-        del sys.modules[name]
-        delattr(sys.modules[package], module)
+        if sys.modules.pop(name, None):
+            delattr(sys.modules[package], module)

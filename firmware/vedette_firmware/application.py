@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from vedette_firmware.errors import FirmwareError
 
 FIRST_FOLDER = "app-a"
-FIXED_FILES = ("main.py", "launcher.py", "launcher.mpy")  # outside the application's folder; only flashing writes them
+FIXED_FILES = ("main.py", "launcher.mpy")  # outside the application's folder; only flashing writes them
 MAX_BYTES = 256 * 1024  # of all sources; a board has no heap for a third of that
 BUILD_DIGITS = 12
 _VERSION_FILE = "version"
@@ -69,7 +69,8 @@ def build_of(folder: Files) -> str:
 
 def checksum(folder: Files) -> str:
     """As node/updating/folder.py works it out."""
-    return hashlib.sha256(b"".join(name.encode() + folder[name] for name in sorted(folder))).hexdigest()
+    names = sorted(folder, key=lambda name: name.split("/"))
+    return hashlib.sha256(b"".join(name.encode() + folder[name] for name in names)).hexdigest()
 
 
 def on_board(files: Files) -> Files:

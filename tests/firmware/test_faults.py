@@ -88,4 +88,5 @@ def test_every_reading_is_stored_exactly_once(tmp_path):
     assert len(produced) > 300
     assert set(stored.values()) == {1}
     assert produced - in_hand <= stored.keys() <= produced
-    assert not any(b"Traceback" in board.transcript for board in boards.values())
+    for board in boards.values():
+        assert b"Traceback" not in board.transcript, board.transcript.decode()

@@ -54,7 +54,7 @@ class Outbox:
         at = clock.now()
         if not ts and clock.offset:
             ts = at + clock.offset
-        frame = pack([self.boot, self.taken, clock.era, at, ts] + flatten(values))
+        frame = pack(flatten([(self.boot, self.taken, clock.era, at, ts)] + values))
         self.spill()
         self._in_hand = frame
         self._latest = frame

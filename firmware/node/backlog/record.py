@@ -7,9 +7,7 @@ from micropython import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from shapes import Value
+    from collections.abc import Iterable, Iterator, Sequence
 
 # Stored records name channels by position: only ever add to the end.
 CHANNELS = (
@@ -33,11 +31,13 @@ _CRC_BYTES = const(4)
 _CRC_RESIDUE = const(0x2144DF1C)  # the CRC-32 of any data followed by its own
 
 
-def flatten(values: "list[Value]") -> list[int]:
-    return [number for value in values for number in value]
+def flatten(rows: "Sequence[Sequence[int]]") -> "Iterator[int]":
+    """Not as a list, which for a node with many sensors needs a longer run than its heap may have."""
+    for row in rows:
+        yield from row
 
 
-def pack(numbers: "Sequence[int]") -> bytes:
+def pack(numbers: "Iterable[int]") -> bytes:
     """Frame signed integers of any size: mark, length, seven bits a byte, CRC-32."""
     frame = bytearray(_MARK + b"\0\0")
     for number in numbers:
@@ -68,14 +68,16 @@ def find(data: bytes, start: int = 0) -> tuple[int, int] | None:
 
 
 def unpack(frame: bytes) -> list[int]:
-    numbers: list[int] = []
-    number = shift = 0
-    for byte in frame[_HEADER_BYTES:-_CRC_BYTES]:
+    body = frame[_HEADER_BYTES:-_CRC_BYTES]
+    numbers = [0] * sum(byte < 0x80 for byte in body)  # a growing list would need twice the room
+    index = number = shift = 0
+    for byte in body:
         number |= (byte & 0x7F) << shift
         shift += 7
         if byte < 0x80:  # the last of its number
             magnitude = (number + 1) >> 1
-            numbers.append(-magnitude if number & 1 else magnitude)
+            numbers[index] = -magnitude if number & 1 else magnitude
+            index += 1
             number = shift = 0
     return numbers
 

@@ -5,13 +5,12 @@ import ssl
 
 import network
 
-from modules import unload
+from modules import load, unload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from links.connector import Connector
     from links.mqtt import Mqtt
     from shapes import Settings, Wifi
 
@@ -30,13 +29,10 @@ class BrokerLink:
         self.last_address: Any = None
         self.mqtt: Mqtt
         self._settings = settings
-        self._connector: Connector | None = None
+        self._connector: Any = None
 
     async def open(self) -> None:
-        if self._connector is None:
-            import links.connector
-
-            self._connector = links.connector.Connector(self, self._settings)
+        self._connector = self._connector or load("links.connector").Connector(self, self._settings)
         await self._connector.connect()
         self._connector = None
         unload("links.connector", "links.wifi", "links.join_failures")

@@ -6,6 +6,8 @@ import time
 
 from micropython import const
 
+from modules import load, unload
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -19,6 +21,8 @@ _LOOK_EVERY_MS = const(2000)  # for an order, between readings
 _NEXT_ORDER_MS = const(1000)  # after one order, the next is awaited
 _FIRST_RETRY_MS = const(1000)
 _LAST_RETRY_MS = const(12_000)
+_ORDERS_OVER_MS = const(60_000)
+_ORDER_MODULES = ("updating.orders", "updating.fernet", "updating.folder")
 _UNIX_MS_2020 = const(1_577_836_800_000)
 _UNIX_MS_2100 = const(4_102_444_800_000)
 
@@ -32,6 +36,7 @@ class Uplink:
         self._retry_ms = _FIRST_RETRY_MS
         self._batch_limit = link.batch_limit
         self._awaits_order = False
+        self._ordered_at = 0
 
     async def run(self) -> None:
         while True:
@@ -54,6 +59,7 @@ class Uplink:
                 self.state = "short of memory"
             finally:
                 self.link.close()
+                unload(*_ORDER_MODULES)  # connecting needs the room
             # The jitter spreads the handshakes of a whole site after an outage.
             pause_ms = self._retry_ms + random.randrange(self._retry_ms // 2)
             elapsed_ms = max(0, time.ticks_diff(time.ticks_ms(), began))
@@ -61,6 +67,8 @@ class Uplink:
             self._retry_ms = min(2 * self._retry_ms, _LAST_RETRY_MS)
 
     async def _listen_while_idle(self) -> None:
+        if not 0 <= time.ticks_diff(time.ticks_ms(), self._ordered_at) < _ORDERS_OVER_MS:
+            unload(*_ORDER_MODULES)
         while self.health and not self._outbox.queued():
             if self._awaits_order or self.link.has_input():
                 self._awaits_order = False
@@ -73,11 +81,11 @@ class Uplink:
 
     async def _take_order(self, message: "Any") -> None:
         if self.health and isinstance(message, dict) and "order" in message:
-            from updating.orders import take
-
+            take = load("updating.orders").take
             answer = take(message.pop("order"), self._outbox, self.link.networks, self.health.build)
             if answer:
                 self._awaits_order = True
+                self._ordered_at = time.ticks_ms()
                 await self.link.send("health", [answer])
 
     async def _send_batch(self) -> None:

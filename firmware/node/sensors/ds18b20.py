@@ -34,11 +34,12 @@ class Ds18b20:
         self.fault: str | None = None  # of one probe, while others work
 
     async def read(self) -> "list[Value]":
-        if not self._pin.value():  # the search would find 255 probes
-            raise ValueError("the data line is held low")
-        self._search()
         if not self._bus.reset():
             raise OSError("no probe")
+        if not self._pin.value():  # a short looks like an answer, and the search would find 255 probes
+            raise ValueError("the data line is held low")
+        self._search()
+        self._bus.reset()
         self._bus.writebyte(_SKIP_ROM)
         self._bus.writebyte(_CONVERT)
         await asyncio.sleep_ms(_CONVERT_MS)

@@ -1,1 +1,3 @@
-"""Settings and applications that come over the air. It is in memory only while orders arrive."""
+"""Settings and applications that come over the air. Its modules are in memory only while orders arrive."""
+
+arrived: dict[str, int] = {}  # how many pieces of which change; a transfer outlasts a lost connection

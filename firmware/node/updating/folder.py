@@ -5,6 +5,10 @@ from hashlib import sha256
 
 from micropython import const
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 _IS_FOLDER = const(0x4000)
 _READ_BYTES = const(256)
 
@@ -29,7 +33,7 @@ def append(folder: str, name: str, data: bytes) -> None:
 def checksum(folder: str) -> str:
     """Of each file's name and content, as the flash gives them back."""
     digest = sha256()
-    for path in sorted(_paths(folder)):
+    for path in _paths(folder):
         digest.update(path[len(folder) + 1 :].encode())
         with open(path, "rb") as file:
             while data := file.read(_READ_BYTES):
@@ -37,9 +41,10 @@ def checksum(folder: str) -> str:
     return digest.digest().hex()
 
 
-def _paths(folder: str) -> list[str]:
-    paths: list[str] = []
-    for name in os.listdir(folder):
+def _paths(folder: str) -> "Iterator[str]":
+    for name in sorted(os.listdir(folder)):
         path = folder + "/" + name
-        paths += _paths(path) if os.stat(path)[0] & _IS_FOLDER else [path]
-    return paths
+        if os.stat(path)[0] & _IS_FOLDER:
+            yield from _paths(path)
+        else:
+            yield path

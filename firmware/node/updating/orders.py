@@ -7,14 +7,12 @@ works once, so an order that was recorded is refused for ever, also after a rest
 import gc
 import json
 import os
-import time
 
 import machine
 from micropython import const
 
 import launcher
-from modules import unload
-from updating import fernet, folder
+from updating import arrived, fernet, folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,19 +21,15 @@ if TYPE_CHECKING:
     from backlog.outbox import Outbox
     from shapes import Wifi
 
-_IDLE_MS = const(120_000)
 _MIN_PERIOD_S = const(2)
 _MAX_PERIOD_S = const(300)
 
 _ticket = os.urandom(12).hex()
-_heard_at = time.ticks_ms()
-_receiving = ""  # the change whose pieces are arriving
-_n_pieces = 0
 
 
 def take(token: object, outbox: "Outbox", networks: "list[Wifi]", build: str) -> bytes | None:
     """Returns the answer, or None for what is not the gateway's. The first of `networks` is the one in use."""
-    global _ticket, _heard_at
+    global _ticket
     key = fernet.decode(launcher.settings["key"])
     gc.collect()
     try:
@@ -43,7 +37,6 @@ def take(token: object, outbox: "Outbox", networks: "list[Wifi]", build: str) ->
     except ValueError:
         return None
     order = json.loads(head)
-    _heard_at = time.ticks_ms()
     if order["ticket"] == _ticket:
         _ticket = os.urandom(12).hex()
         outbox.spill()  # first, so that a power cut in what follows costs no reading
@@ -61,18 +54,12 @@ def take(token: object, outbox: "Outbox", networks: "list[Wifi]", build: str) ->
         "change": launcher.settings["change"],
         "is_on_trial": launcher.is_on_trial,
         "failure": launcher.failure,
-        "n_pieces": _n_pieces if order["change"] == _receiving else 0,
+        "n_pieces": arrived.get(order["change"], 0),
     }
     return b'{"answer":"' + fernet.seal(key, json.dumps(answer).encode()) + b'"}'
 
 
-def unload_if_idle() -> None:
-    if time.ticks_diff(time.ticks_ms(), _heard_at) > _IDLE_MS:
-        unload("updating.fernet", "updating.folder", "updating.orders")
-
-
 def _carry_out(order: "dict[str, Any]", data: bytes, networks: "list[Wifi]") -> None:
-    global _receiving, _n_pieces
     action = order["action"]
     spare = "app-b" if launcher.settings["folder"] == "app-a" else "app-a"
     if launcher.is_on_trial:  # the spare folder then holds what it may go back to
@@ -83,17 +70,17 @@ def _carry_out(order: "dict[str, Any]", data: bytes, networks: "list[Wifi]") -> 
                 networks.append(second)
     elif action == "write":
         if order["piece"] == 0:
-            _receiving = order["change"]
-            _n_pieces = 0
+            arrived.clear()
             folder.empty(spare)
         folder.append(spare, order["file"], data)
-        _n_pieces += 1
+        arrived[order["change"]] = order["piece"] + 1
     elif action == "try":
         settings = _changed(json.loads(data), networks)
         settings["change"] = order["change"]
         if order["checksum"]:
             if folder.checksum(spare) != order["checksum"]:
-                raise ValueError("the application did not read back from flash as it was sent")
+                launcher.failure = [order["change"], "damage", ""]
+                return
             settings["folder"] = spare
         launcher.save("next.json", settings)
         machine.reset()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vedette_firmware.application import application_sources, on_board
+from vedette_firmware.application import compiled_application, on_board, own_bytecode
 from vedette_firmware.credentials import Credentials
 from vedette_firmware.settings import NodeSettings, Wifi, settings_files
 from vedette_firmware.simulator.board import SimulatedBoard
@@ -15,8 +15,9 @@ _NO_GATEWAY = Credentials(
 
 def wifi_board(directory: Path, credentials: Credentials, period_s: int, world: World) -> SimulatedBoard:
     settings = NodeSettings(period_s=period_s, wifi=Wifi(world.ssid or "", world.password))
-    return SimulatedBoard(directory, on_board(application_sources()) | settings_files(credentials, settings), world)
+    files = on_board(own_bytecode() | {"demo": b"Makes it another build, so that there is something to update."})
+    return SimulatedBoard(directory, files | settings_files(credentials, settings), world)
 
 
 def usb_board(directory: Path) -> SimulatedBoard:
-    return SimulatedBoard(directory, on_board(application_sources()) | settings_files(_NO_GATEWAY, NodeSettings()))
+    return SimulatedBoard(directory, compiled_application() | settings_files(_NO_GATEWAY, NodeSettings()))

@@ -38,7 +38,6 @@ class SimulatedBoard:
     """A board whose flash, RTC memory and surroundings are files in `directory`.
 
     `flash` is a littlefs image, or files by name for a plain folder, which is many times faster.
-    Sources that the board must compile need more heap than bytecode does.
     """
 
     def __init__(self, directory: Path, flash: bytes | dict[str, bytes], world: World | None = None) -> None:
@@ -48,8 +47,6 @@ class SimulatedBoard:
         self.transcript = b""
         self.n_overrun_bytes = 0
         self.garbles: dict[bytes, bytes] = {}  # the cable changes each key into its value, once, in either direction
-        must_compile = isinstance(flash, dict) and "launcher.py" in flash
-        self._heap_bytes = 2 * HEAP_BYTES if must_compile else HEAP_BYTES
         self._micropython = find_program("micropython")
         self._lock = threading.RLock()
         self._process: subprocess.Popen[bytes] | None = None
@@ -118,9 +115,9 @@ class SimulatedBoard:
 
     def _start(self, cause: int) -> None:
         # -i: like a board, it falls into the REPL when the application ends.
-        command = [self._micropython, "-X", f"heapsize={self._heap_bytes + _SIMULATION_BYTES}", "-i"]
+        command = [self._micropython, "-X", f"heapsize={HEAP_BYTES + _SIMULATION_BYTES}", "-i"]
         self._process = subprocess.Popen(
-            list(map(str, [*command, _CHIP / "power_on.py", self.directory, cause, self._heap_bytes])),
+            list(map(str, [*command, _CHIP / "power_on.py", self.directory, cause, HEAP_BYTES])),
             stdin=self._uart.theirs,
             stdout=self._uart.theirs,
             stderr=self._uart.theirs,

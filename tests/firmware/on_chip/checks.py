@@ -134,7 +134,7 @@ def check_any_integers_survive_and_any_flipped_bit_is_noticed():
 
 
 def check_values_are_written_exactly():
-    values = record.flatten([(0, -9, 1), (1, 26272, 3), (2, 7, 0)])
+    values = list(record.flatten([(0, -9, 1), (1, 26272, 3), (2, 7, 0)]))
     text = record.to_json([1, 2, 0, 0, 0] + values, ['"a"', '"b"', '"c"'], '"ts":5')
     assert json.loads(text) == {"boot": 1, "seq": 2, "ts": 5, "a": -0.9, "b": 26.272, "c": 7}
 

@@ -129,6 +129,12 @@ def run():
     with open(sys.argv[1] + "/flash.bin", "rb") as file:
         image = list(iter_blocks(file))
 
+    spoilt = Node(Flash(image))
+    spoilt.order("ask", "spoilt")
+    spoilt.order("write", "spoilt", b"half of it", piece=0, file="app.mpy")
+    spoilt.order("try", "spoilt", b"{}", checksum=update["new"])
+    assert launcher.failure == ["spoilt", "damage", ""] and starts(spoilt.flash, update) == "old"
+
     # A trial that fails, and then, over what that left, one that is kept.
     node = Node(Flash(image))
     node.send("first", update)

@@ -44,12 +44,14 @@ def _scratchpad(serial: str) -> bytes:
 class OneWire:
     def __init__(self, pin: "Pin") -> None:
         self._is_wired = pin.number == PIN
-        pin.init(pull=pin.PULL_UP)
+        self._pin = pin
+        pin.init(pull=pin.PULL_DOWN)  # an open drain starts low, until the first reset lets it go
         self._written = b""  # since the last reset
 
     def reset(self) -> bool:
         self._written = b""
-        return bool(self._present())
+        self._pin.init(pull=self._pin.PULL_UP)
+        return bool(self._present()) or not self._pin.value()
 
     def scan(self) -> list[bytearray]:
         return [bytearray(_rom(serial)) for serial in self._present()]

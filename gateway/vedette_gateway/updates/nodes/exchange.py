@@ -11,7 +11,7 @@ from vedette_gateway.times import Clock
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
-PIECE_BYTES = 384  # sealed, it is well within a node's packet or line of 1,024 bytes
+PIECE_BYTES = 256  # a node holds several copies of a sealed piece, each in one run of its heap
 FIRST_ASK_S = 1.0
 LAST_ASK_S = 8.0
 
@@ -20,7 +20,7 @@ Action = Literal["ask", "write", "try", "keep"]
 
 class Failure(msgspec.Struct, array_like=True):
     change: str
-    cause: str  # crash, watchdog, reset, timeout, wifi or refusal
+    cause: str  # crash, watchdog, reset, timeout, wifi, damage or refusal
     detail: str
 
 

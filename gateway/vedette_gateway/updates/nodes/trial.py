@@ -12,6 +12,7 @@ FAILURE_WORDS = {
     "reset": "it lost power or restarted during its trial",
     "timeout": "the gateway confirmed no reading in time",
     "wifi": "it could not join",
+    "damage": "the application did not read back from its flash as it was sent",
     "refusal": "",
 }
 
