@@ -35,7 +35,7 @@ def run() -> None:
     settings = launcher.settings
     if settings["format"] != _SETTINGS_FORMAT:
         raise ValueError("settings.json is from another version: flash this node again")
-    if settings["find_sensors"]:
+    if settings["find_sensors"] and not launcher.is_on_trial:
         from sensors.survey import survey
 
         asyncio.run(survey(settings))

@@ -42,7 +42,10 @@ def test_an_sht_is_found_and_nothing_stands_in_for_it(site, tmp_path, kind, faul
 
 def test_each_probe_is_followed_by_its_serial_number(site, tmp_path):
     other = f"probe_{SECOND}"
-    with start(site, tmp_path, probes={SECOND: 3.5625, FIRST: -18.0625}) as board:
+    with start(site, tmp_path) as board:
+        await_values(site)
+        board.change(probes={SECOND: 3.5625, FIRST: -18.0625})  # it is wired only now
+        board.reset()
         await_values(site, temperature=-18.06, **{other: 3.56})
         for fault, words in {"resets": "85 C", "noisy": "bad checksum", "zeros": "bad checksum"}.items():
             board.change(probe_faults={FIRST: fault})

@@ -32,9 +32,10 @@ async def survey(settings: "Settings") -> None:
                 fitted.append(name)
             if name == "ds18b20" and not has_temperature:
                 settings["main_probe"] = min(driver.roms)
-    settings["find_sensors"] = False
-    launcher.save("settings.json", settings)
-    machine.reset()
+    if fitted:  # or else the board was flashed before it was wired, and looks again at its next start
+        settings["find_sensors"] = False
+        launcher.save("settings.json", settings)
+        machine.reset()
 
 
 async def _answers(sensor: "Sensor") -> bool:

@@ -92,7 +92,7 @@ def _problems(health: Health, settings: NodeSettings) -> list[str]:
         problems.append(waiting.get(health.link, health.link))
     has_pins = any(pin is not None for pin in (pins.dht22, pins.sda, pins.sw420))
     if has_pins and not health.sensors:
-        problems.append("no sensor answers; check the wires against hardware/README.md, and flash again")
+        problems.append("no sensor answers; check the wires against hardware/README.md, and restart the board")
     for name, state in health.sensors.items():
         if state != "ok":
             hint = f" ({wiring[name]})" if name in wiring else ""

@@ -150,7 +150,9 @@ def _follow(state: State, rollout: str, wait_s: float) -> None:
     problems = []
     if failed := [change for change in changes if not change.is_pending and not change.is_success]:
         cause = min(failed, key=lambda change: change.stage == "skipped")
-        problems.append(f"{', '.join(change.node for change in failed)} unchanged ({cause.node}: {cause.describe()})")
+        problems.append(f"{cause.node}: {cause.describe()}")
+        if others := [change.node for change in failed if change is not cause]:
+            problems.append(f"also unchanged: {', '.join(others)}")
     if pending:
         names = ", ".join(change.node for change in pending)
         problems.append(f"no confirmation yet from {names}; the gateway keeps trying until `vedette node cancel`")

@@ -6,20 +6,27 @@ from typing import TYPE_CHECKING
 
 from vedette_gateway.commands.requests import send
 from vedette_gateway.commands.types import ReloadModels
-from vedette_gateway.daemon.context import DaemonComponent
+from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.component import Status
+from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.updates.pairing import pairing_file, read_pairing
 
 if TYPE_CHECKING:
     from vedette_gateway.updates.uplink import Uplink
 
+LOOK_EVERY_S = 3  # for a part that has begun or ceased to fail
+
 
 class HubUplink(DaemonComponent):
-    _uplink: "Uplink | None" = None
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._uplink: Uplink | None = None
+        self._looks = Every(LOOK_EVERY_S, context.clock)
+        self._failing: set[str] = set()
 
     def started_with(self, settings: Settings) -> object:
         return settings.models
@@ -36,6 +43,17 @@ class HubUplink(DaemonComponent):
         self.workers.start("uplink", self._uplink.keep_connected)
         self.workers.start("model update", self._uplink.work)
         self.workers.start("hub heartbeat", self._uplink.keep_reporting)
+
+    def tick(self) -> None:
+        if self._uplink and self._looks.is_due():
+            failing = self.context.vitals.problems().keys()
+            if failing != self._failing:
+                self._failing = set(failing)
+                self._uplink.report_soon()
+
+    def reload_models(self) -> None:
+        if self._uplink:
+            self._uplink.report_soon()
 
     def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         if self._uplink and any(incident.severity == "alarm" for incident in news):

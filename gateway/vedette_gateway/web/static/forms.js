@@ -46,6 +46,8 @@ function contentByNode(form) {
 }
 
 async function submit(form, button) {
+  const again = form.querySelector("[data-again]");
+  if (again && again.value !== form.elements.password.value) throw new Error("The two passwords differ");
   if ("session" in form.dataset) {
     await ask(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
   } else if ("byNode" in form.dataset) {
@@ -86,6 +88,8 @@ document.addEventListener("click", ({ target }) => {
     location.reload();
   } else if (target.id === "print") {
     print();
+  } else if ("tickAll" in target.dataset) {
+    for (const box of target.form.querySelectorAll("[type=checkbox]")) box.checked = true;
   } else if (target.dataset.post) {
     act(target, () => post(target.dataset.post, JSON.parse(target.dataset.body ?? "{}")).then(refreshText));
   } else if (target.dataset.suggest) {
