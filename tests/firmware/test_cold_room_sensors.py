@@ -67,7 +67,7 @@ def test_a_door_left_open_a_leak_and_a_replaced_probe(tmp_path):
     pins = Pins(door=32, leak=33)
     settings = NodeSettings(wifi=WIFI, pins=pins, sensors=("ds18b20", "door", "leak"), main_probe=FIRST)
     with Fleet(tmp_path, limits) as fleet:
-        board = fleet.add("freezer", settings, grounded_pins=(32,), probes={SPARE: -19}, speed=60)
+        board = fleet.add("freezer", settings, grounded_pins=(32,), probes={SPARE: -19}, speed=20)
         assert fleet.await_readings("freezer").values == {f"probe_{SPARE}": -19, "door": 0, "leak": 0}
         assert "gives no probe" in fleet.outcome(fleet.set("freezer", main_probe=SECOND))["freezer"]
         assert fleet.outcome(fleet.set("freezer", main_probe=SPARE)) == {"freezer": "done"}

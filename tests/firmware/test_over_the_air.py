@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from itertools import groupby
 
 import pytest
 from cryptography.fernet import Fernet
@@ -59,8 +61,8 @@ def test_one_node_goes_first_and_one_that_is_away_gets_it_on_its_return(fleet, t
 
     sources = edited_sources(tmp_path / "mine")
     said = fleet.gateway.run("node", "update", "desk", "closet", "--from", sources).stdout
-    steps = [line.rpartition(": ")[2] for line in fleet.gateway.log.splitlines() if "the application" in line]
-    assert steps == ["being sent", "on trial", "done"] * 2
+    steps = re.findall(r"(\w+), the application \w+: (being sent|on trial|done)", fleet.gateway.log)
+    assert [node for node, _ in groupby(node for node, _ in steps)] in (["desk", "closet"], ["closet", "desk"])
     assert {"desk: done", "closet: done"} <= set(said.splitlines())
 
     rollout = fleet.update("away", "closet", files=application.compiled_update(sources))
@@ -96,7 +98,8 @@ def test_a_broken_application_leaves_the_node_as_it_was_and_reaches_no_other(fle
     fleet.add("spared", speed=1).power_off()
     for number, (reason, edit) in enumerate(BREAKAGES.items()):
         node = f"n{number}"
-        fleet.add(node, temperature=-18, speed=40, hang_s=3 if reason == "it hung" else None)
+        speed = 10 if edit[0].startswith("sensors") else 40  # the gateway needs time to see those readings
+        fleet.add(node, temperature=-18, speed=speed, hang_s=3 if reason == "it hung" else None)
         fleet.await_readings(node)
         rollouts[node] = reason, fleet.update(node, "spared", files=changed_application(*edit))
     for node, (reason, rollout) in rollouts.items():

@@ -81,6 +81,9 @@ class Exchange:
     def quiet_s(self) -> float:
         return self._clock.monotonic_s() - self._answered_s
 
+    def ask_soon(self) -> None:
+        self._ask_at_s = 0.0
+
     def ask_if_due(self, change: str) -> None:
         if self._clock.monotonic_s() >= self._ask_at_s:
             self.order("ask", change)

@@ -101,8 +101,9 @@ class Rollouts:
     def note_stored(self, readings: Sequence[Reading]) -> None:
         if self._deliveries:
             for reading in readings:
-                if reading.node in self._deliveries:
-                    self._deliveries[reading.node].latest = reading
+                if delivery := self._deliveries.get(reading.node):
+                    delivery.latest = reading
+                    delivery.exchange.ask_soon()  # it is within reach, and this may be what its trial waits for
 
     def tick(self, silent: Container[str]) -> None:
         if self._is_stale:
