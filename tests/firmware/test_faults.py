@@ -20,7 +20,6 @@ FAULTS = {"gateway kill": 10, "broker kill": 10, "drop": 20, "stall": 20, "reset
 
 def test_every_reading_is_stored_exactly_once(tmp_path):
     rng = random.Random(int(os.environ.get("VEDETTE_SEED", 1)))
-    longest_gap_s = float(os.environ.get("VEDETTE_GAP_S", 0.4))
     updates = [changed_application(new=f"LATER = {number}\n_SETTINGS_FORMAT =") for number in range(2)]
     with Fleet(tmp_path) as fleet:
         gateway, boards = fleet.gateway, fleet.boards
@@ -62,7 +61,7 @@ def test_every_reading_is_stored_exactly_once(tmp_path):
                 board.power_off()
                 in_hand.add((node, len(measured(board))))
                 board.power_on()
-            time.sleep(rng.uniform(0, longest_gap_s))
+            time.sleep(rng.uniform(0, 0.4))
 
         print(f"{len(ended)} updates ended among the faults")
         for node in boards:

@@ -26,7 +26,7 @@ LOGIN = Credentials(node="a", password="-", ca="-----BEGIN CERTIFICATE-----\n---
 
 
 def test_a_power_cut_at_each_flash_operation_of_an_update(tmp_path):
-    """With three files. VEDETTE_WHOLE=1 takes the whole application, which gives the figure in docs/node.md."""
+    """With three files. VEDETTE_WHOLE=1 takes the whole application, which gives the figure in docs/over-the-air.md."""
     old, new = application.replaceable(application.own_bytecode()), changed_application()
     if not os.environ.get("VEDETTE_WHOLE"):
         old, new = ({name: files[name] for name in ("app.mpy", "links/cable.mpy", "version")} for files in (old, new))

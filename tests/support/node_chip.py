@@ -17,7 +17,7 @@ def on_chip(directory, code, environment=(), **world):
     (directory / "world.json").write_bytes(msgspec.json.encode(World(**world)))
     (directory / "script.py").write_text(code)
     done = subprocess.run(
-        [find_program("micropython"), directory / "script.py", directory, "1"],
+        [find_program("micropython"), "-X", "heapsize=16M", directory / "script.py", directory, "1"],
         env={"MICROPYPATH": ":".join([*map(str, PATHS), ".frozen"]), **dict(environment)},
         cwd=directory,
         capture_output=True,

@@ -34,6 +34,7 @@ class Brokers(DaemonComponent):
         self._link("broker", endpoint, client_id, NODE_TOPICS)
         self.context.main_link.listen([], self._hear_answer)
         self.context.rollouts.publish = self.context.main_link.publish
+        self.context.main_link.on_connected.append(self.context.rollouts.note_reconnection)
         if settings.other_broker.url:
             self._link("other_broker", Endpoint.from_settings(settings.other_broker), client_id + "b", [])
 

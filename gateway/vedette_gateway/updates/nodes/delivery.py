@@ -1,5 +1,6 @@
 """Takes one change to one node: the application piece by piece, then the trial, then the order to keep it."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import msgspec
@@ -11,7 +12,7 @@ from vedette_gateway.updates.nodes.changes import Change, Stage
 from vedette_gateway.updates.nodes.exchange import Answer, Exchange, Failure, pieces_of
 
 MAX_BACKLOG = 50  # readings; a trial's own must not wait behind more
-MAX_FAULTS = 3  # trials that hung or ran out of time, which the network or the board may have caused
+MAX_FAULTS = 3  # of one cause: a trial that hangs or runs out of time may be the network's or the board's fault
 MAX_TRIALS = 10  # with those that a loss of power ended
 
 Move = Callable[[Change, Stage, str], None]
@@ -36,7 +37,7 @@ class Delivery:
         self._checksum = checksum(application) if application else None
         self._current_values = current_values
         self._move = move
-        self._n_faults = 0
+        self.faults: Counter[str] = Counter()  # by cause
 
     def advance(self, answer: Answer, may_begin: bool) -> None:
         change = self.change
@@ -91,12 +92,12 @@ class Delivery:
         change = self.change
         objection = change.reason if change.stage == "trial" else ""
         change.n_trials += 1
-        self._n_faults += failure.cause != "reset"
+        self.faults[failure.cause] += failure.cause != "reset"
         is_wrong_wifi = failure.cause == "wifi" and "wifi" in self._named
         is_certain = objection or is_wrong_wifi or failure.cause == "crash"
         if failure.cause == "refusal":
             self._move(change, "unable", trial.explain(failure))
-        elif is_certain or self._n_faults >= MAX_FAULTS or change.n_trials >= MAX_TRIALS:
+        elif is_certain or self.faults[failure.cause] >= MAX_FAULTS or change.n_trials >= MAX_TRIALS:
             self._move(change, "failed", objection or trial.explain(failure))
         else:
             self._move(change, "sending", f"again, since {trial.explain(failure)}")

@@ -105,6 +105,11 @@ class Rollouts:
                     delivery.latest = reading
                     delivery.exchange.ask_soon()  # it is within reach, and this may be what its trial waits for
 
+    def note_reconnection(self) -> None:
+        """Trials that the broker's absence cut short say nothing against their change."""
+        for delivery in self._deliveries.values():
+            delivery.faults.clear()
+
     def tick(self, silent: Container[str]) -> None:
         if self._is_stale:
             self._is_stale = False
