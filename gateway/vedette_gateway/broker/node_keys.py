@@ -14,8 +14,11 @@ class NodeKeys:
         return sorted(path.name for path in self._folder.glob("[!.]*"))
 
     def get(self, node: str) -> str | None:
-        path = self._folder / check_name(node)
-        return path.read_text(errors="replace").strip() if path.exists() else None
+        """None also if it cannot be read, which must not end the gateway."""
+        try:
+            return (self._folder / check_name(node)).read_text(errors="replace").strip()
+        except OSError:
+            return None
 
     def set(self, node: str, key: str) -> None:
         write_atomically(self._folder / check_name(node), key.encode(), secret=True)
