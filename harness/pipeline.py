@@ -20,6 +20,7 @@ from vedette_gateway.store.shadow import ShadowScores
 from vedette_gateway.store.summary import counts
 from vedette_gateway.times import DAY_MS, Clock
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_gateway.updates.nodes.rollouts import Rollouts
 
 
 class FakeClock(Clock):
@@ -66,6 +67,7 @@ class Bench:
             vitals=vitals,
             model_store=ModelStore(self.state.models),
             shadow_scores=ShadowScores(self.database),
+            rollouts=Rollouts(self.state, self.pipeline, self.clock),
             execute=self.execute,
         )
 

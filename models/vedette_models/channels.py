@@ -1,5 +1,6 @@
 """What Vedette knows about each channel. Any other numeric channel gets neutral defaults."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ class Channel(NamedTuple):
     is_count: bool = False  # counted since the previous reading
     overshoot: float = 0  # how far past `high` a sound sensor reads when it is saturated
     undershoot: float = 0  # and past `low`; under 1, since drivers return -1 for an error
+    states: tuple[str, ...] = ()  # what 0 and 1 mean, for a contact
 
     def saturate(self, value: float) -> float:
         """104 % humidity is condensation, and means 100 %. Other values stay as they are."""
@@ -26,6 +28,8 @@ class Channel(NamedTuple):
         return value
 
     def show(self, value: float, unit: bool = True) -> str:
+        if self.states and value in (0, 1):
+            return self.states[int(value)]
         if self.unit or abs(value) >= 10:
             digits = 1 if abs(value) < 100 and not self.is_count else 0
             text = f"{value:z,.{digits}f}"  # z: never -0.0
@@ -55,7 +59,15 @@ KNOWN = {
     "co2": Channel("CO₂", "ppm", "co2", 0, 1e6),
 }
 
+# Not in KNOWN, whose names are looked for in logs and in other systems' messages.
+CONTACTS = {
+    "door": Channel("Door", "", "door", states=("shut", "open")),
+    "leak": Channel("Leak sensor", "", "leak", states=("dry", "wet")),
+}
+
 
 @lru_cache(maxsize=4096)
 def channel(name: str) -> Channel:
-    return KNOWN.get(name) or Channel(name, "", name)
+    if re.fullmatch(r"probe_[0-9a-f]{12}", name):  # a DS18B20, by its serial number
+        return Channel(f"Probe {name.removeprefix('probe_')}", "°C", name, -55, 125)
+    return KNOWN.get(name) or CONTACTS.get(name) or Channel(name, "", name)

@@ -7,16 +7,18 @@ from micropython import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from shapes import Value
+    from collections.abc import Iterable, Iterator, Sequence
 
 # Stored records name channels by position: only ever add to the end.
 CHANNELS = (
     "temperature", "humidity", "lux", "vibration",
     "frames", "bytes", "deauth", "probes", "retries", "stations", "tcp", "udp",
+    "door", "leak",
 )  # fmt: skip
 TEMPERATURE, HUMIDITY, LUX, VIBRATION, FRAMES = range(5)
+DOOR = 12
+LEAK = 13
+PROBES = 1 << 48  # plus its serial number, this is a probe's channel
 
 # The integers of a record. ERA and AT are the time on the node's own clock; TS is 0 if Unix time was unknown.
 # From VALUES on, each value takes three: its channel, its digits and its number of decimals.
@@ -29,11 +31,13 @@ _CRC_BYTES = const(4)
 _CRC_RESIDUE = const(0x2144DF1C)  # the CRC-32 of any data followed by its own
 
 
-def flatten(values: "list[Value]") -> list[int]:
-    return [number for value in values for number in value]
+def flatten(rows: "Sequence[Sequence[int]]") -> "Iterator[int]":
+    """Not as a list, which for a node with many sensors needs a longer run than its heap may have."""
+    for row in rows:
+        yield from row
 
 
-def pack(numbers: "Sequence[int]") -> bytes:
+def pack(numbers: "Iterable[int]") -> bytes:
     """Frame signed integers of any size: mark, length, seven bits a byte, CRC-32."""
     frame = bytearray(_MARK + b"\0\0")
     for number in numbers:
@@ -64,14 +68,16 @@ def find(data: bytes, start: int = 0) -> tuple[int, int] | None:
 
 
 def unpack(frame: bytes) -> list[int]:
-    numbers: list[int] = []
-    number = shift = 0
-    for byte in frame[_HEADER_BYTES:-_CRC_BYTES]:
+    body = frame[_HEADER_BYTES:-_CRC_BYTES]
+    numbers = [0] * sum(byte < 0x80 for byte in body)  # a growing list would need twice the room
+    index = number = shift = 0
+    for byte in body:
         number |= (byte & 0x7F) << shift
         shift += 7
         if byte < 0x80:  # the last of its number
             magnitude = (number + 1) >> 1
-            numbers.append(-magnitude if number & 1 else magnitude)
+            numbers[index] = -magnitude if number & 1 else magnitude
+            index += 1
             number = shift = 0
     return numbers
 
@@ -81,7 +87,13 @@ def to_json(record: list[int], keys: "Sequence[str]", when: str) -> str:
     members = [f'{{"boot":{record[BOOT]},"seq":{record[SEQ]},{when}']
     for index in range(VALUES, len(record), 3):
         channel, digits, decimals = record[index : index + 3]
-        members.append(f"{keys[channel]}:{_decimal(digits, decimals)}")
+        if channel >= PROBES:
+            key = '"probe_' + (channel - PROBES).to_bytes(6, "big").hex() + '"'
+        elif channel < len(keys):
+            key = keys[channel]
+        else:  # a later application queued it during its trial
+            key = f'"channel_{channel}"'
+        members.append(f"{key}:{_decimal(digits, decimals)}")
     return ",".join(members) + "}"
 
 

@@ -84,9 +84,24 @@ class LabelDevice(_Command, frozen=True, tag="label", forbid_unknown_fields=True
     label: Annotated[str, Meta(max_length=60, pattern=r"^[^\x00-\x1f\x7f]*\Z")] | None = None
 
 
+class ChangeNodes(_Command, frozen=True, tag="change"):
+    """Settings or an application for nodes. updates/nodes/request.py makes it."""
+
+    rollout: str
+    what: str  # in words
+    sealed_settings: dict[Name, str]  # by node, each with that node's key
+    period_s: int | None = None  # if the settings have one
+    application: dict[str, bytes] = {}
+    is_forced: bool = False
+
+
+class CancelChanges(_Command, frozen=True, tag="cancel"):
+    nodes: list[Name]
+
+
 IncidentCommand = Acknowledge | Mute | MarkNormal
 SettingsCommand = EditEntry | DescribeNodes
-NodeCommand = ReloadAccounts | RemoveNode | RelearnNode | StartPause | EndPause
+NodeCommand = ReloadAccounts | RemoveNode | RelearnNode | StartPause | EndPause | ChangeNodes | CancelChanges
 Command = ReloadModels | ReloadSettings | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
 
 

@@ -15,6 +15,7 @@ from vedette_gateway.state import State
 from vedette_gateway.store.shadow import ShadowScores
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_gateway.updates.nodes.rollouts import Rollouts
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Context:
     vitals: Vitals
     model_store: ModelStore
     shadow_scores: ShadowScores
+    rollouts: Rollouts
     execute: Execute  # on the main loop
     page_url: str | None = None  # where people reach the page
 

@@ -24,6 +24,7 @@ from vedette_gateway.store.database import connect
 from vedette_gateway.store.shadow import ShadowScores
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_gateway.updates.nodes.rollouts import Rollouts
 
 TICK_S = 0.25
 
@@ -49,6 +50,7 @@ class Gateway:
             vitals=Vitals(self.components, state.live_file, clock),
             model_store=model_store,
             shadow_scores=ShadowScores(database),
+            rollouts=Rollouts(state, self.pipeline, clock),
             execute=self.execute,
         )
         self._ticks = Every(TICK_S, clock)

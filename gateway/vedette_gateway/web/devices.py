@@ -5,7 +5,7 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from vedette_gateway.commands.types import LabelDevice
-from vedette_gateway.web.api import json_route, query
+from vedette_gateway.web.api import api_route, query
 from vedette_gateway.web.backend import Backend, Json
 from vedette_gateway.web.rendering import render
 from vedette_gateway.web.views import devices
@@ -27,7 +27,7 @@ def device_routes(backend: Backend) -> list[Route]:
 
     return [
         Route("/devices", page),
-        json_route("/devices", lambda _: devices.all_devices(backend), "GET"),
-        json_route("/devices/{hardware}", one, "GET"),
-        json_route("/devices/{hardware}", label, "POST"),
+        api_route("/devices", lambda _: devices.all_devices(backend), "GET"),
+        api_route("/devices/{hardware}", one, "GET"),
+        api_route("/devices/{hardware}", label, "POST"),
     ]

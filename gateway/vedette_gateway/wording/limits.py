@@ -21,7 +21,10 @@ def describe_limit(passed: LimitPassed, incident: Incident, units: Units) -> str
     if passed.beyond_ms:
         beyond += f" for {'at least ' if passed.silence_ms else ''}{duration(passed.beyond_ms)}"
     is_beyond = passed.value > passed.bound if passed.side == "above" else passed.value < passed.bound
-    if not is_beyond:
+    if channel(name).states and incident.peak in (0, 1):  # a contact
+        length = f" for {duration(passed.beyond_ms)}" if passed.beyond_ms else ""
+        text = f"{label} {'has been' if is_beyond and incident.closed is None else 'was'} {peak}{length}"
+    elif not is_beyond:
         text = f"{label} was {beyond} and reached {peak}; it came back to {value}"
     elif incident.closed is not None and incident.ending == "recovered":
         text = f"{label} was {beyond} and reached {peak}"

@@ -17,7 +17,7 @@ CLIMATE = "climate"
 CLIMATE_CHANNELS = ("temperature", "humidity")
 TEMPERATURE, HUMIDITY, DEW_POINT = range(3)  # the signals of the climate series
 MAX_SIGNALS = 3
-UNSCORED = frozenset({"deauth", "probes", "retries", "stations"})  # they come and go with passers-by
+UNSCORED = frozenset({"deauth", "probes", "retries", "stations", "door", "leak"})  # they come and go with people
 
 
 class Quantity(IntEnum):
@@ -76,7 +76,7 @@ KNOWN_SIGNALS = {
 
 
 def signal_of(name: str) -> Signal:
-    return KNOWN_SIGNALS.get(name) or Signal(Quantity.OTHER)
+    return KNOWN_SIGNALS.get("temperature" if channel(name).unit == "°C" else name) or Signal(Quantity.OTHER)
 
 
 def series_channels(name: str) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from vedette_gateway.daemon.components.heartbeat import HeartbeatOutput
 from vedette_gateway.daemon.components.home_assistant import HomeAssistantOutput
 from vedette_gateway.daemon.components.incident_topic import IncidentTopicOutput
 from vedette_gateway.daemon.components.influx import InfluxOutput
+from vedette_gateway.daemon.components.node_changes import NodeChanges
 from vedette_gateway.daemon.components.notifications import Notifications
 from vedette_gateway.daemon.components.page import Page
 from vedette_gateway.daemon.components.promotion import Promotion
@@ -26,6 +27,7 @@ COMPONENTS: tuple[type[DaemonComponent], ...] = (
     Brokers,
     SourceInput,
     SerialPorts,
+    NodeChanges,
     ClockWatch,
     DetectionWatch,
     Retention,

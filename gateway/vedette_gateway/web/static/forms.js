@@ -24,7 +24,7 @@ const post = (path, content = {}) => askApi(path, { method: "POST", body: JSON.s
 function formContent(form) {
   const content = {};
   for (const field of form.querySelectorAll("[name]")) {
-    const value = field.value.trim();
+    const value = "exact" in field.dataset ? field.value : field.value.trim();
     if (!value || (field.type === "checkbox" && !field.checked)) continue;
     const { name } = field;
     if (field.type === "checkbox" || "list" in field.dataset) content[name] = [...(content[name] ?? []), value];
@@ -46,6 +46,8 @@ function contentByNode(form) {
 }
 
 async function submit(form, button) {
+  const again = form.querySelector("[data-again]");
+  if (again && again.value !== form.elements.password.value) throw new Error("The two passwords differ");
   if ("session" in form.dataset) {
     await ask(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
   } else if ("byNode" in form.dataset) {
@@ -86,8 +88,10 @@ document.addEventListener("click", ({ target }) => {
     location.reload();
   } else if (target.id === "print") {
     print();
+  } else if ("tickAll" in target.dataset) {
+    for (const box of target.form.querySelectorAll("[type=checkbox]")) box.checked = true;
   } else if (target.dataset.post) {
-    act(target, () => post(target.dataset.post).then(refreshText));
+    act(target, () => post(target.dataset.post, JSON.parse(target.dataset.body ?? "{}")).then(refreshText));
   } else if (target.dataset.suggest) {
     act(target, () => suggest(target.form, target.dataset.suggest === "new")).then(() => (busyUntil = 0));
   }
