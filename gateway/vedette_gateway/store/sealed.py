@@ -29,6 +29,8 @@ class Chunk(NamedTuple):
     segment: int
     node: str
     day: int
+    first_ms: int
+    last_ms: int
     n_readings: int
     usual: bytes | None
     content: bytes
@@ -40,18 +42,22 @@ def make_chunk(segment: int, day: Day, table: Table, bands: dict[int, Band]) -> 
     integers = table.integers.copy()
     integers[ID] -= first_id
     content = pack(table._replace(integers=integers))
-    return Chunk(first_id, segment, *day, integers.shape[1], _pack_bands(bands), content)
+    times = integers[TIME]
+    return Chunk(first_id, segment, *day, int(times.min()), int(times.max()), len(times), _pack_bands(bands), content)
 
 
 def insert(database: Database, chunks: Iterable[Chunk]) -> None:
-    database.executemany("INSERT INTO sealed VALUES (?, ?, ?, ?, ?, ?, ?)", chunks)
+    database.executemany("INSERT INTO sealed VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", chunks)
 
 
 def pages(database: Database, after_id: int, last_id: int, node: str | None, span: Span | None) -> Iterator[Page]:
     """In the order of their ids."""
     start_ms, end_ms = span or ALL_TIME
     wanted = "day BETWEEN :first_day AND :last_day" + (" AND node = :node" if node else "")
+    if span:
+        wanted += " AND last_ms >= :start AND first_ms < :end"
     given = {"first_day": start_ms // DAY_MS, "last_day": (end_ms - 1) // DAY_MS, "node": node}
+    given |= {"start": start_ms, "end": end_ms}
     # The plus signs make SQLite go by the node, where there is one.
     order = "+segment" if node else "segment"
     query = f"SELECT DISTINCT {order} FROM sealed WHERE {order} > :after AND {wanted} ORDER BY 1"

@@ -18,7 +18,9 @@ def was_taken(database: Database, staged: Database) -> bool:
 def take_readings(database: Database, staged: Database) -> int:
     """Inside a transaction, with the whole log sealed. Returns the last id that it gave out."""
     offset = newest_id(database, "readings")
-    query = "SELECT id + ?1, segment + ?1, node, day, n_readings, usual, content FROM sealed ORDER BY id"
+    query = (
+        "SELECT id + ?1, segment + ?1, node, day, first_ms, last_ms, n_readings, usual, content FROM sealed ORDER BY id"
+    )
     sealed.insert(database, staged.execute(query, (offset,)))
     last_id = offset + newest_id(staged, "readings")
     set_number(database, "sealed", last_id)

@@ -2,7 +2,7 @@
 -- named after its last id. It has a row for each node and UTC day, whose `id` is that of its first reading.
 CREATE TABLE sealed (
     id INTEGER PRIMARY KEY, segment INTEGER NOT NULL, node TEXT NOT NULL, day INTEGER NOT NULL,
-    n_readings INTEGER NOT NULL, usual BLOB, content BLOB NOT NULL,
+    first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL, n_readings INTEGER NOT NULL, usual BLOB, content BLOB NOT NULL,
     UNIQUE (segment, node, day), UNIQUE (node, day, segment)
 );
 
