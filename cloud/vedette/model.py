@@ -14,8 +14,6 @@ from vedette_models.machines.names import find_channels
 from vedette_models.machines.scoring import MachineModel
 from vedette_models.machines.tables import TableScorer
 
-UNNAMED_MACHINE = "the frame"
-
 
 class Model:
     """Made by `fit` or `load`. Scoring changes nothing in it, so the same rows always get the same scores."""
@@ -48,17 +46,18 @@ class Model:
         self._bundle.save(Path(path))
 
 
-def fit(frame: pd.DataFrame, *, seed: int = 0) -> Model:
+def fit(frame: pd.DataFrame, *, name: str = "machine", seed: int = 0) -> Model:
     """Learns ordinary rows: any numeric columns, with a DatetimeIndex at any period or with none.
 
     Columns that are not numeric, or hold no value, are left out. It needs the `cloud` extra.
+    `name` is the machine's node on a gateway, where a model replaces the one of the same name and columns.
     """
     order = time_order(frame)
     columns = named_columns(frame)
-    numeric = {name: label for name, label in columns.items() if frame[label].dtype.kind in "biuf"}
+    numeric = {column: label for column, label in columns.items() if frame[label].dtype.kind in "biuf"}
     values = values_of(frame, list(numeric.values()))[order]
     has_values = np.count_nonzero(~np.isnan(values), axis=0) > 0
-    channels = tuple(name for name, is_kept in zip(numeric, has_values, strict=True) if is_kept)
+    channels = tuple(column for column, is_kept in zip(numeric, has_values, strict=True) if is_kept)
     if not channels:
         raise DataError(f"the frame's {len(frame)} rows have no numeric column with values")
     if "score" in channels:
@@ -69,7 +68,7 @@ def fit(frame: pd.DataFrame, *, seed: int = 0) -> Model:
         from vedette_cloud.training.machines import MachinePlan, train_machines
     except ModuleNotFoundError as error:
         raise VedetteError(f"fit needs {error.name}; in the checkout, run: pip install '.[cloud]'") from error
-    return Model(train_machines({UNNAMED_MACHINE: values[:, has_values]}, channels, period_ms, MachinePlan(seed=seed)))
+    return Model(train_machines({name: values[:, has_values]}, channels, period_ms, MachinePlan(seed=seed)))
 
 
 def load(path: str | PathLike[str]) -> Model:

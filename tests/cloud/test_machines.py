@@ -24,11 +24,15 @@ from harness.pipeline import Bench
 from harness.rooms import DAY, overheat, plain_room, readings, starter, write_log
 from tests.cloud.test_loop import RunningHub
 from tests.support.bundles import variant
+from tests.support.datasets import write_psm
 from tests.support.machines import COLUMNS, N_LEARNED, pump, pump_bundle, pump_model, pump_readings
+from vedette_cloud.datasets.machines import is_machine_log
 from vedette_gateway.daemon.components.room_models import RoomModels
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.detection.replay import replay_readings
 from vedette_gateway.detection.saved_state import encode_node, restore_node
+from vedette_gateway.logs.options import LogOptions
+from vedette_gateway.logs.read import read_log
 from vedette_gateway.records.incident import final_states
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import incidents
@@ -39,6 +43,7 @@ from vedette_gateway.updates.listing import describe_models
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_gateway.wording.summaries import summary
 from vedette_models.errors import BundleError, DataError
+from vedette_models.machines.names import is_machines_own, match_channels
 from vedette_models.machines.scoring import MachineModel
 from vedette_models.machines.tables import TableScorer
 from vedette_models.sensors.scoring import SensorModel
@@ -119,7 +124,7 @@ def test_a_frame_that_will_not_do_is_told_why(act, message):
 
 def test_a_damaged_memory_is_refused():
     calibration = deepcopy(pump_bundle().manifest.calibration)
-    memory = calibration["memories"]["the frame"]
+    memory = calibration["memories"]["machine"]
     memory["span"] = memory["reach"]
     manifest = msgspec.structs.replace(pump_bundle().manifest, calibration=calibration)
     with pytest.raises(BundleError, match="does not fit"):
@@ -156,6 +161,38 @@ def test_a_fault_is_one_incident_that_names_its_channels_and_closes_only_when_th
     assert 300 < seconds[0] < seconds[1] < 330
     assert seconds[2] > 3000
     assert re.match(r"(flow_rate|shaking) is [\d.]+; usually [\d.]+ to [\d.]+", summary(alarm))
+
+
+@pytest.mark.parametrize(
+    ("column", "name", "shift"), [("Shaking", "vibration", 0.5), ("temperature", "temperature", -15)]
+)
+def test_what_a_rooms_channel_of_that_name_would_be_excused_is_an_alarm_in_a_machine(column, name, shift):
+    features = pump_bundle().manifest.features
+    channels = [name if one == column else one for one in features["channels"]]
+    manifest = msgspec.structs.replace(pump_bundle().manifest, features=features | {"channels": channels})
+    renamed = Detector(SensorModel(replace(pump_bundle(), manifest=manifest)), Settings())
+    [alarm] = replay_readings(renamed, [pump_readings(later(**{column: shift}).rename(columns={column: name}))])
+    assert (alarm.severity, alarm.channels[0]) == ("alarm", name)
+
+
+def test_names_match_as_a_log_is_read_and_no_room_is_taken_for_a_machine():
+    wanted = ["Pressure (bar)", "Vibration RMS", "temp", "motor1"]
+    assert match_channels(wanted, ["vibration", "pressure", "temperature", "motor12"]) == [
+        "pressure",
+        "vibration",
+        "temperature",
+        None,
+    ]
+    assert not any(map(is_machines_own, ["temperature", "battery", "voltage", "probe_0123456789ab", "door"]))
+
+
+def test_the_logs_of_psm_and_of_a_hot_pump_need_no_option(tmp_path):
+    psm = read_log(write_psm(tmp_path / "psm") / "train.csv", LogOptions())
+    assert (len(psm.channels), np.diff(psm.table["time"]).max()) == (6, 60_000)
+    hot = pump(200).assign(temperature=79 + np.arange(200) / 100, anomaly=0, changepoint=0).rename_axis("datetime")
+    hot.to_csv(tmp_path / "pump.csv", sep=";")
+    log = read_log(tmp_path / "pump.csv", LogOptions())
+    assert (is_machine_log(log), len(log.channels), log.table["temperature"].min()) == (True, 6, 79)
 
 
 def test_one_wrong_value_raises_no_incident():

@@ -183,6 +183,14 @@ def test_a_freezer_that_warms_a_degree_a_day_raises_one_alarm_that_stays_open():
     assert (minute(alarm.alarm_since) < 17 * DAY, alarm.closed) == (True, None)
 
 
+@pytest.mark.parametrize(("level", "per_day"), [(-80, 0.4), (-20, 0.25)])
+def test_a_thaw_over_months_is_never_called_over(level, per_day):
+    slow = fridge(90, level)
+    slow["temperature"][20 * DAY :] += np.arange(70 * DAY) / DAY * per_day
+    found = alarms(detect(readings(a=slow)[::10]))
+    assert [one.closed for one in found if one.ending != "recovered" or one.closed is None] == [None]
+
+
 def test_a_freezer_that_fails_on_its_second_day_raises_one_alarm_that_stays_open():
     dead = fridge(8)
     after = np.arange(7 * DAY)

@@ -8,9 +8,9 @@ import numpy as np
 from vedette_cloud.datasets.series import find_layout, load_series
 from vedette_gateway.logs.log import Log
 from vedette_models.arrays import Doubles
-from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
 from vedette_models.machines.features import period_of
+from vedette_models.machines.names import is_machines_own
 
 
 class MachineRows(NamedTuple):
@@ -20,12 +20,12 @@ class MachineRows(NamedTuple):
 
 
 def is_machine_log(log: Log) -> bool:
-    """A room may have a second probe and a battery, so it takes most of the channels, on most of the nodes."""
+    """On most of its nodes, most channels are none that a room has."""
     has_channel = log.table.groupby("node")[log.channels].count() > 0
-    is_known = has_channel.columns.isin(KNOWN)
-    n_known = has_channel.loc[:, is_known].sum(axis=1)
-    n_unknown = has_channel.loc[:, ~is_known].sum(axis=1)
-    return bool((n_unknown > 2 * n_known).mean() > 0.5)
+    is_own = np.array(list(map(is_machines_own, log.channels)))
+    n_own = has_channel.loc[:, is_own].sum(axis=1)
+    n_of_rooms = has_channel.loc[:, ~is_own].sum(axis=1)
+    return bool((n_own > n_of_rooms).mean() > 0.5)
 
 
 def log_rows(log: Log) -> MachineRows:

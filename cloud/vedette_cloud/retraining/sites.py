@@ -76,14 +76,15 @@ def find_sites(
             f"{hub.settings_file} has no [influx] section to read history from; add one, or give logs or --state"
         )
     with HubClient.connected(hub) as client:
-        in_use = {name: status.models.get(kind, "starter") for name, status in client.statuses.items()}
+        in_use = {
+            name: (kind == "sensors" and status.room_model) or status.models.get(kind, "starter")
+            for name, status in client.statuses.items()
+        }
     sites = []
     for name in names or hub.sites():
         # A model that was installed by hand is unknown here. The gateway's own trial still guards it.
         known = [path for path in (hub.path / "bundles").glob("*.bundle") if path.stem == in_use.get(name)]
         current = start or load_bundle(known[0] if known else starter_path(kind))
-        if is_machine_bundle(current):  # the newest that it was sent; its rooms have another
-            current = load_bundle(starter_path(kind))
         sites.append(site(name, current, partial(_push, hub, name), influx))
     return sites
 

@@ -141,7 +141,8 @@ class Anomalies(CheckState):
 def _rank(update: Update) -> tuple[bool, ...]:
     """Which episode an incident tells of. Temperature moves relative humidity, and not the other way round."""
     pattern = update.pattern
-    return update.is_alarm, pattern.channel == "temperature", pattern.trend == "jitter", update.ending is None
+    is_air = pattern.channel == "temperature" and update.group != MACHINE_GROUP
+    return update.is_alarm, is_air, pattern.trend == "jitter", update.ending is None
 
 
 def _belongs(new: Update, anomaly: Anomaly) -> bool:

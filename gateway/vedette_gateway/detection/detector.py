@@ -78,7 +78,8 @@ class Detector:
         slot = self.slot(node)
         self.checks[slot].relearn()
         self.checks[slot].configure(node, self._limits)
-        self.scorer.forget(node)
+        self.scorer.series.forget(node)
+        self.scorer.machines.relearn(node)
 
     def forget(self, node: str) -> None:
         self.restore(node, NodeChecks())

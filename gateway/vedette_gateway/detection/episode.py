@@ -15,7 +15,7 @@ from vedette_gateway.records.evidence import Course, Jitter, LevelChange, Trend
 from vedette_gateway.records.patterns import AnomalyPattern
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
 from vedette_models import channels
-from vedette_models.sensors.signals import signal_of
+from vedette_models.sensors.signals import Quantity, Signal, signal_of
 from vedette_models.sensors.state import HIGH, LOW, N_HOURS
 
 MACHINE_GROUP = "machine"  # all the channels that one machine's model scores
@@ -31,9 +31,11 @@ SMOOTH_UNITS = 0.25  # so little jitter is none
 ACCEPTED_AFTER_MS = 7 * DAY_MS  # at a steady level
 MARGINAL_ACCEPTED_AFTER_MS = 3 * DAY_MS
 STEADY_UNITS = 1.5  # its peak has grown by less in that time
+STEADY_STORE_UNITS = 0.7  # for a cold store that warms
 MARGINAL_HARM = 1.6
 COLD_STORE_C = 14  # which a fridge stays under even as it defrosts
 FROZEN_C = -5
+SOFT_C = -10
 DEEP_FROZEN_C = -15
 NO_AIR_IS_DRIER = 1.5  # per cent. A sensor that stays there is stuck, and becomes an alarm as that
 
@@ -75,6 +77,7 @@ class Episode(CheckState):
     baseline: float  # that, or else the nearer end of the band
     unit: float
     had_learned: bool
+    is_of_machine: bool
     # What was usual when it began, by hour. This is not learned further, so that a fault cannot end by lasting.
     band: list[tuple[float, float]] | None
     back_levels: list[float]
@@ -99,6 +102,10 @@ class Episode(CheckState):
         return self.evidence.channel
 
     @property
+    def signal(self) -> Signal:
+        return _signal(self.channel, self.is_of_machine)
+
+    @property
     def sign(self) -> int:
         return -1 if self.trend == "down" else 1
 
@@ -107,27 +114,37 @@ class Episode(CheckState):
         return self.time_ms - self.began_ms - self.calm_ms
 
     @property
-    def may_be_thaw(self) -> bool:
-        """Nothing excuses a cold store that warms: neither its neighbours nor its past."""
-        return self.trend == "up" and self.peak > DEEP_FROZEN_C and self._is_usually_below(COLD_STORE_C)
+    def is_warming_store(self) -> bool:
+        """Neither its neighbours nor its past excuse a cold store that warms."""
+        return self.trend == "up" and self._is_usually_below(COLD_STORE_C)
 
     @property
     def is_harmless(self) -> bool:
         """What is frozen comes to no harm by getting colder, nor by a marginal rise that leaves it deep-frozen."""
+        if self.is_of_machine:
+            return False
         if self.trend == "down":
             is_failed_sensor = self.channel == "humidity" and self.peak <= NO_AIR_IS_DRIER
             return is_failed_sensor or self._is_usually_below(FROZEN_C)
-        return self.trend == "up" and self.is_marginal and self._is_usually_below(DEEP_FROZEN_C)
+        return self.is_warming_store and self.peak <= DEEP_FROZEN_C and self.peak_harm < MARGINAL_HARM
 
     @property
     def is_marginal(self) -> bool:
-        return self.peak_harm < MARGINAL_HARM and not self.may_be_thaw
+        return self.peak_harm < MARGINAL_HARM and not self.is_warming_store
+
+    @property
+    def is_doubted(self) -> bool:
+        """Whether its days are kept out of what is usual. Else a slow thaw would stay harmless by being learned."""
+        return self.is_alarm or (self.is_warming_store and self.peak_harm >= 1)
 
     @property
     def ending(self) -> Literal["recovered", "accepted"] | None:
         needed_ms = min(CALM_MS + CALM_SHARE * self.length_ms, MAX_CALM_MS) if self.had_learned else CALM_MS
         if self.calm_ms >= (needed_ms if self.has_returned else max(needed_ms, DISPLACED_CALM_MS)):
             return "recovered"
+        has_thawed = self.is_alarm and self.trend == "up" and self.level > SOFT_C and self._is_usually_below(SOFT_C)
+        if has_thawed and not self.is_relearned:  # only its owner can say that this is usual
+            return None
         accepted_after_ms = MARGINAL_ACCEPTED_AFTER_MS if self.is_marginal else ACCEPTED_AFTER_MS
         return "accepted" if self.steady_ms >= accepted_after_ms else None
 
@@ -145,10 +162,11 @@ class Episode(CheckState):
         self.is_calm = self._is_calm(moment)
         self.calm_ms = self.calm_ms + elapsed_ms if was_calm and self.is_calm else 0
         self.steady_ms += elapsed_ms
-        if self.sign * (self.peak - self.steady_peak) > STEADY_UNITS * self.unit:
+        steady_units = STEADY_STORE_UNITS if self.is_warming_store else STEADY_UNITS
+        if self.sign * (self.peak - self.steady_peak) > steady_units * self.unit:
             self.steady_peak = self.peak
             self.steady_ms = 0
-        if self.before is None or signal_of(self.channel).log_offset:  # light and counts are too changeable to wait for
+        if self.before is None or self.signal.log_offset:  # light and counts are too changeable to wait for
             self.has_returned = True
         else:
             self.has_returned = self.sign * (self.level - (self.before + self.peak) / 2) <= 0
@@ -158,7 +176,7 @@ class Episode(CheckState):
         course = Course(value=self._value(self.level), length_ms=self.length_ms)
         return Update(
             pattern=AnomalyPattern(self.channel, self.trend, peak, self.began_ms, self.length_ms),
-            group=channels.channel(self.channel).group,
+            group=MACHINE_GROUP if self.is_of_machine else channels.channel(self.channel).group,
             time_ms=self.time_ms,
             evidence=replace(self.evidence, course=course),
             excess=peak - self._value(self.baseline),
@@ -180,10 +198,10 @@ class Episode(CheckState):
 
     def _is_usually_below(self, celsius: float) -> bool:
         usual = max(high for _, high in self.band) if self.band else self.baseline
-        return self.channel == "temperature" and usual < celsius
+        return signal_of(self.channel).quantity == Quantity.TEMPERATURE and usual < celsius
 
     def _value(self, level: float) -> float:
-        return _value(self.channel, level)
+        return _value(self.signal, level)
 
 
 def begin_episode(channel: str, moment: Moment, finding: Finding) -> Episode:
@@ -198,6 +216,7 @@ def begin_episode(channel: str, moment: Moment, finding: Finding) -> Episode:
         baseline=edges[moment.hour] if finding.before is None else finding.before,
         unit=finding.unit,
         had_learned=finding.has_learned,
+        is_of_machine=finding.is_of_machine,
         band=band,
         back_levels=_back_levels(finding, edges, moment.hour),
         usual_jitter=finding.usual_jitter or 0,
@@ -232,20 +251,26 @@ def _back_levels(finding: Finding, edges: list[float], hour: int) -> list[float]
 
 
 def _evidence(channel: str, finding: Finding, usual: tuple[float, float] | None) -> LevelChange | Jitter:
+    signal = _signal(channel, finding.is_of_machine)
     if finding.trend == "jitter":
-        usual_size = None if finding.usual_jitter is None else _value(channel, finding.usual_jitter)
-        return Jitter(channel=channel, size=_value(channel, finding.level), usual_size=usual_size)
+        usual_size = None if finding.usual_jitter is None else _value(signal, finding.usual_jitter)
+        return Jitter(channel=channel, size=_value(signal, finding.level), usual_size=usual_size)
     return LevelChange(
         channel=channel,
-        value=_value(channel, finding.level),
-        before=None if finding.before is None else _value(channel, finding.before),
+        value=_value(signal, finding.level),
+        before=None if finding.before is None else _value(signal, finding.before),
         took_ms=finding.took_ms,
-        is_ratio=signal_of(channel).log_offset > 0,
-        usual=None if usual is None else (_value(channel, usual[LOW]), _value(channel, usual[HIGH])),
+        is_ratio=signal.log_offset > 0,
+        usual=None if usual is None else (_value(signal, usual[LOW]), _value(signal, usual[HIGH])),
         is_in_range=usual is not None and usual[LOW] <= finding.level <= usual[HIGH],
     )
 
 
-def _value(channel: str, level: float) -> float:
+def _signal(channel: str, is_of_machine: bool) -> Signal:
+    """A machine's levels are its values, whatever they are called."""
+    return Signal(Quantity.OTHER) if is_of_machine else signal_of(channel)
+
+
+def _value(signal: Signal, level: float) -> float:
     """Rounded, since sums differ in their last digits with the batching."""
-    return float(f"{signal_of(channel).to_value(level):.5g}")
+    return float(f"{signal.to_value(level):.5g}")

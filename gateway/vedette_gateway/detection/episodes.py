@@ -9,7 +9,7 @@ from vedette_gateway.detection.episode import Episode, Moment, Update, begin_epi
 from vedette_gateway.detection.explain import Finding
 from vedette_gateway.records.evidence import Trend
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
-from vedette_models.sensors.signals import Quantity, signal_of
+from vedette_models.sensors.signals import Quantity
 from vedette_models.sensors.state import HIGH, LOW
 from vedette_models.sensors.usual import RECURRENCE_DAYS
 
@@ -82,7 +82,7 @@ class Episodes(CheckState):
                 adopts = lesson.adopts or episode.ending == "accepted"
                 lesson = lesson._replace(adopts=adopts, forgives=lesson.forgives or self._is_habit(episode))
             elif not (episode.is_on_timer or episode.is_relearned):
-                lesson = lesson._replace(in_notice=True, in_alarm=lesson.in_alarm or episode.is_alarm)
+                lesson = lesson._replace(in_notice=True, in_alarm=lesson.in_alarm or episode.is_doubted)
         return updates, lesson
 
     def _weigh(self, name: str, moment: Moment) -> Moment:
@@ -178,9 +178,9 @@ def _is_short_alarm(episode: Episode) -> bool:
 
 def _is_everyday(new: Episode, hour: int) -> bool:
     """Light and counts jump about by nature, so only their level can be wrong. Any lamp goes off a first time."""
-    if signal_of(new.channel).quantity in (Quantity.LIGHT, Quantity.TRAFFIC) and not new.had_learned:
+    if new.signal.quantity in (Quantity.LIGHT, Quantity.TRAFFIC) and not new.had_learned:
         return True
-    if not signal_of(new.channel).log_offset:
+    if not new.signal.log_offset:
         return False
     if new.band is None:
         return True

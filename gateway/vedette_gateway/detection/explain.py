@@ -32,6 +32,7 @@ class Finding(NamedTuple):
     older_course: Floats | None  # (N_HOURS,), if the level has crept away over days
     usual_jitter: float | None
     has_learned: bool
+    is_of_machine: bool = False
 
 
 def explain(states: States, seen: Pass, row: int, signal: int, is_harm: bool) -> Finding | None:

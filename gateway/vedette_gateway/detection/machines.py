@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from vedette_gateway.detection.episode import MACHINE_GROUP, MARGINAL_HARM, Moment, Update
+from vedette_gateway.detection.episode import MARGINAL_HARM, Moment, Update
 from vedette_gateway.detection.episodes import Episodes
 from vedette_gateway.detection.explain import Finding
 from vedette_gateway.records.reading import Reading
@@ -18,7 +18,6 @@ from vedette_models.arrays import Doubles, decode_array, encode_array
 from vedette_models.machines.names import match_channels
 from vedette_models.machines.scoring import MachineModel, MachineState
 from vedette_models.machines.views import blocks
-from vedette_models.sensors.signals import UNSCORED, signal_of
 from vedette_models.sensors.state import HIGH, LOW, N_HOURS
 from vedette_models.sensors.usual import SPREAD_IN_UNITS
 
@@ -56,16 +55,10 @@ class _Machine:
         self.note_names(())
 
     def note_names(self, present: Sequence[str]) -> None:
-        """Light and counts change by factors. They are evidence here, and stay with the room model."""
         saved = self.saved
         matches = match_channels(self.model.features.channels, present)
         saved.names = [known or match for known, match in zip(saved.names, matches, strict=True)]
-        self.names = frozenset(filter(None, saved.names))
-        self.columns = {
-            name: column
-            for column, name in enumerate(saved.names)
-            if name and name not in UNSCORED and not signal_of(name).log_offset
-        }
+        self.columns = {name: column for column, name in enumerate(saved.names) if name}
 
     def judge(
         self, rows: list[_Row], readings: Sequence[Reading], episodes: Episodes, power: float
@@ -88,7 +81,7 @@ class _Machine:
                     moment = Moment(row.time_ms, 0, level, 0, oddness * is_named, harm * is_named)
                     explain = partial(self._explain, self.columns[name], level, usual)
                     updates, _ = episodes.judge(name, moment, explain, lambda: False)
-                    yield from ((row.number, msgspec.structs.replace(one, group=MACHINE_GROUP)) for one in updates)
+                    yield from ((row.number, update) for update in updates)
 
     def _count(self, total: float, unsmoothed: float, rare_score: float) -> tuple[float, float]:
         """A step's oddness and harm. One spike lingers in the averages, so the step itself must be high too."""
@@ -129,6 +122,7 @@ class _Machine:
             older_course=None,
             usual_jitter=None,
             has_learned=True,
+            is_of_machine=True,
         )
 
 
@@ -152,7 +146,7 @@ class Machines:
             seen.update(dict.fromkeys(values))
             self._meet(node, values)
         machine = self._machines.get(node)
-        if machine is None or machine.names.isdisjoint(values):
+        if machine is None or machine.columns.keys().isdisjoint(values):
             return values
         self._waiting[node].append(_Row(index, time_ms, values))
         return {name: value for name, value in values.items() if name not in machine.columns}
@@ -178,6 +172,11 @@ class Machines:
             model = self._model_for(node, list(filter(None, saved.names)))
             if model and model.id == saved.model:
                 self._machines[node] = _Machine(model, saved)
+
+    def relearn(self, node: str) -> None:
+        """The machine as it has been lately is usual too."""
+        if machine := self._machines.get(node):
+            machine.scorer.adopt()
 
     def forget(self, node: str) -> None:
         self._machines.pop(node, None)

@@ -31,7 +31,7 @@ _ALIASES = {
     "bytes": "byte",
     "co2": "co2ppm carbondioxide",
     IGNORE: """id index row no reading epoch lat lon latitude longitude location result table start stop entryid
-        unnamed0 lastupdated measurement""",
+        unnamed0 lastupdated measurement changepoint""",
 }
 ROLES = {name: name for name in KNOWN} | {alias: role for role, names in _ALIASES.items() for alias in names.split()}
 

@@ -1,11 +1,11 @@
 """Reads one file as a log: its layout from a sample, and then its rows piece by piece."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
-from vedette_gateway.logs.columns import assign_roles, describe_roles, is_own_header, numbered_channels
+from vedette_gateway.logs.columns import assign_roles, describe_roles, is_own_header
 from vedette_gateway.logs.lines import read_lines
+from vedette_gateway.logs.machine_logs import as_a_machines
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.logs.pieces import pieces, sample
 from vedette_gateway.logs.probes import split_probes
@@ -14,7 +14,6 @@ from vedette_gateway.logs.stream import LogStream, merge_streams
 from vedette_gateway.logs.survey import Survey
 from vedette_gateway.logs.text import Cells, find_shape, read_cells
 from vedette_models.errors import DataError
-from vedette_models.machines.features import DEFAULT_PERIOD_MS
 
 
 def read_file(path: Path, options: LogOptions, on_progress: Callable[[float], None]) -> LogStream:
@@ -25,8 +24,7 @@ def read_file(path: Path, options: LogOptions, on_progress: Callable[[float], No
     try:
         cells = read_cells(judged, shape, survey)
         roles = assign_roles(cells, options.columns, path)
-        if cells.header is None and roles == numbered_channels(len(roles)) and not options.period_s:
-            options = replace(options, period_s=DEFAULT_PERIOD_MS / 1000)
+        roles, options = as_a_machines(cells.header, roles, options)
         readers = [RowReader(layout, path.name, options) for layout in _layouts(cells, roles, options)]
         for reader in readers:
             reader.read(cells)

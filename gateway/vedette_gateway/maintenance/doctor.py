@@ -6,7 +6,7 @@ import signal
 import struct
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from vedette_firmware.errors import FirmwareError
@@ -124,24 +124,25 @@ def _secrets(state: State, _: Settings) -> Finding | None:
 
 def _models(state: State, _: Settings) -> Finding:
     from vedette_gateway.traffic.watcher import Watcher
-    from vedette_gateway.updates.model_store import ModelStore
+    from vedette_gateway.updates.model_store import KINDS, ModelStore
     from vedette_models.bundles.file import load_bundle, starter_path
     from vedette_models.sensors.features import RETIRED_ADVICE
     from vedette_models.sensors.scoring import SensorModel
 
     model_store = ModelStore(state.models)
     names = []
-    for kind, slot in model_store.index().slots.items():
-        installed = slot.stack[-1] if slot.stack else None
-        if installed and model_store.is_retired(installed):
-            return Finding("note", f"the starter is used in place of {installed}: {RETIRED_ADVICE}")
+    for kind in KINDS:
         make_model = SensorModel if kind == "sensors" else Watcher
-        try:
-            make_model(load_bundle(model_store.path(installed) if installed else starter_path(kind)))
-        except (VedetteError, OSError) as error:
-            fix = f"run: vedette model rollback --kind {kind}" if installed else "reinstall Vedette"
-            return problem(f"{error}; {fix}")
-        names.append(f"{kind} {installed or 'starter'}")
+        wanted: Sequence[str | None] = model_store.wanted(kind)
+        for installed in wanted or [None]:
+            if installed and model_store.is_retired(installed):
+                return Finding("note", f"the starter is used in place of {installed}: {RETIRED_ADVICE}")
+            try:
+                make_model(load_bundle(model_store.path(installed) if installed else starter_path(kind)))
+            except (VedetteError, OSError) as error:
+                fix = f"install it again, or run: vedette model rollback --kind {kind}"
+                return problem(f"{error}; {fix if installed else 'reinstall Vedette'}")
+            names.append(f"{kind} {installed or 'starter'}")
     return ok(f"{' and '.join(names)} pass their test vectors")
 
 

@@ -62,7 +62,7 @@ def import_logs(state: State, settings: Settings, paths: list[Path], options: Lo
 
 
 def _import(state: State, settings: Settings, log: LogStream, progress: Progress, latest_ms: int) -> Imported:
-    model = ModelStore(state.models).active("sensors", SensorModel)
+    model = ModelStore(state.models).sensor_model()
     _settle(state, settings, model)
     draft = state.path / ".import.draft"
     _delete(draft)  # an import that was killed may have left it

@@ -15,7 +15,7 @@ from vedette_models.errors import BundleError
 from vedette_models.machines.scoring import MachineModel, is_machine_bundle
 from vedette_models.sensors.scoring import SensorModel
 
-Mode = Literal["trial", "shadow", "untried"]  # "untried" puts it in use even with no history to try it on
+Mode = Literal["trial", "shadow", "untried"]  # "untried" puts it in use with no history, or if it does a little worse
 Result = Literal["installed", "shadow", "refused"]
 SHADOW_MS = 7 * DAY_MS
 RETRY_MS = DAY_MS
@@ -67,6 +67,8 @@ def _judge(state: State, model_store: ModelStore, bundle: Bundle, mode: Mode) ->
         findings = Findings(str(error))
     if mode == "shadow":
         return "shadow", f"as asked; {findings.text}" if findings else "as asked"
+    if findings is not None and findings.is_worse and mode != "untried":
+        return "shadow", f"{findings.text}; it is tried again in a week"
     if findings is not None:
         return "installed", findings.text
     if mode == "untried":

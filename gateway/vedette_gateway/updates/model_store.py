@@ -1,5 +1,6 @@
 """The bundles on a gateway. One small index says which are in use, so replacing that file is the whole swap."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ class Outcome(msgspec.Struct, frozen=True):
 
 class Slot(msgspec.Struct):
     stack: list[str] = []  # ids, the newest last; with none, the starter is in use
+    machines: dict[str, str] = {}  # by id, the job of each that is a machine's, in case its file is damaged
     shadow: str | None = None
     promotion_ms: int | None = None  # when that one is tried again, unless it was sent for shadow only
     serial: int = 0  # of the newest push dealt with, so that a retained one never undoes a rollback
@@ -62,12 +64,13 @@ class ModelStore:
     def path(self, bundle_id: str) -> Path:
         return self.folder / f"{bundle_id}.bundle"
 
+    def wanted(self, kind: Kind) -> list[str]:
+        """The ids of the newest bundle for each job: rooms or traffic, and each kind of machine."""
+        return self._newest_of_each_job(self.index().slots[kind].stack)
+
     def in_use(self, kind: Kind) -> list[str]:
-        """The ids of the newest usable bundle for each job: rooms or traffic, and each kind of machine."""
-        stack = self.index().slots[kind].stack
-        jobs = {bundle_id: self._job(bundle_id) for bundle_id in stack if self.is_usable(bundle_id)}
-        newest = {job: bundle_id for bundle_id, job in jobs.items()}
-        return [bundle_id for bundle_id in jobs if bundle_id in newest.values()]
+        """Likewise, of those that are usable."""
+        return self._newest_of_each_job(list(filter(self.is_usable, self.index().slots[kind].stack)))
 
     def active(self, kind: Kind, make: Callable[[Bundle], Model]) -> Model:
         """The newest bundle for rooms or traffic that still works. A damaged file must not stop the gateway."""
@@ -132,6 +135,7 @@ class ModelStore:
                 same_job = [bundle_id for bundle_id in earlier if self._job(bundle_id) == self._job(bundle.id)]
                 cleared = same_job[: 1 - KEPT_BUNDLES]
                 slot.stack = [*(bundle_id for bundle_id in earlier if bundle_id not in cleared), bundle.id]
+                slot.machines = {bundle_id: job for bundle_id in slot.stack if (job := self._job(bundle_id))}
 
     def postpone_promotion(self, kind: Kind, promotion_ms: int) -> None:
         with self._changing() as index:
@@ -156,6 +160,10 @@ class ModelStore:
             index.outcomes = [*index.outcomes, outcome][-KEPT_OUTCOMES:]
         return outcome
 
+    def _newest_of_each_job(self, bundle_ids: list[str]) -> list[str]:
+        newest = {self._job(bundle_id): bundle_id for bundle_id in bundle_ids}
+        return [bundle_id for bundle_id in bundle_ids if bundle_id in newest.values()]
+
     def _manifest(self, bundle_id: str) -> Manifest | None:
         try:
             return load_bundle(self.path(bundle_id)).manifest
@@ -165,9 +173,12 @@ class ModelStore:
     def _job(self, bundle_id: str) -> str | None:
         """None for a room or traffic model. A machine's model replaces only one of the same channels and machines."""
         manifest = self._manifest(bundle_id)
-        if manifest is None or manifest.feature_set != MACHINE_FEATURE_SET:
+        if manifest is None:
+            return self.index().slots["sensors"].machines.get(bundle_id)
+        if manifest.feature_set != MACHINE_FEATURE_SET:
             return None
-        return repr((manifest.features.get("channels"), sorted(manifest.calibration.get("memories", ()))))
+        job = [manifest.features.get("channels"), sorted(manifest.calibration.get("memories", ()))]
+        return hashlib.sha256(msgspec.json.encode(job)).hexdigest()[:12]
 
     @contextmanager
     def _changing(self) -> Iterator[Index]:

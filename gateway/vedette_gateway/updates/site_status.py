@@ -70,6 +70,7 @@ class SiteStatus(msgspec.Struct):
     problems: dict[str, str]
     version: str | None = None
     firmware: dict[str, int] = {}  # how many nodes run each
+    room_model: str | None = None  # the one in use, where the newest under `models` may be a machine's
     shadows: dict[str, str] = {}
     orders: dict[str, OrderResult] = {}  # the last of each kind
     watch: Watch | None = None  # None is no all-clear: the site has not said
@@ -78,7 +79,9 @@ class SiteStatus(msgspec.Struct):
 def site_status(
     state: State, settings: Settings, nodes: Mapping[str, NodeInfo], problems: dict[str, str], now_ms: int
 ) -> SiteStatus:
-    index = ModelStore(state.models).index()
+    model_store = ModelStore(state.models)
+    index = model_store.index()
+    for_rooms = [name for name in model_store.in_use("sensors") if not model_store.is_machine(name)]
     present = [info for info in nodes.values() if not info.retired]
     firmware = Counter(_firmware(info.health) for info in present if info.health and "version" in info.health)
     status = SiteStatus(
@@ -88,6 +91,7 @@ def site_status(
         problems=problems,
         version=version("vedette"),
         firmware=dict(firmware.most_common(MAX_LISTED)),
+        room_model=for_rooms[0] if for_rooms else "starter",
         shadows={kind: slot.shadow for kind, slot in index.slots.items() if slot.shadow},
         orders=order_results(state),
     )

@@ -1,10 +1,14 @@
 """Finds a model's channels among the columns of a table, or the channels of a node."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from vedette_models.errors import DataError
+from vedette_models.sensors.signals import UNSCORED, Quantity, signal_of
 
 N_NAMES_SHOWN = 5
+MIN_PART_LETTERS = 4
+OF_ANY_SENSOR = re.compile("batt|volt|rssi|signal|linkquality|uptime|pressure|temp|humid|dewpoint")
 
 
 def numbered_channel(position: int) -> str:
@@ -17,10 +21,29 @@ def _plain_name(channel: str) -> str:
     return "".join(filter(str.isalnum, channel.casefold()))
 
 
+def is_machines_own(channel: str) -> bool:
+    """Whether it is none that a room's sensor gives."""
+    is_known = signal_of(channel).quantity != Quantity.OTHER or channel in UNSCORED
+    return not is_known and not OF_ANY_SENSOR.search(_plain_name(channel))
+
+
 def match_channels(wanted: Sequence[str], present: Collection[str]) -> list[str | None]:
-    """For each of a model's channels, its name among those that are present."""
-    by_plain_name = {_plain_name(name): name for name in present if name not in wanted}
-    return [name if name in present else by_plain_name.get(_plain_name(name)) for name in wanted]
+    """For each of a model's channels, its name among those that are present.
+
+    A log's `Pressure (bar)` is read as `pressure`, so a name that is left over also matches the one that holds it.
+    """
+    spare = {_plain_name(name): name for name in present if name not in wanted}
+    matches = [name if name in present else spare.pop(_plain_name(name), None) for name in wanted]
+    for position, name in enumerate(map(_plain_name, wanted)):
+        if matches[position] is None:
+            alike = [other for other in spare if _holds(name, other) or _holds(other, name)]
+            matches[position] = spare.pop(alike[0]) if len(alike) == 1 else None
+    return matches
+
+
+def _holds(name: str, part: str) -> bool:
+    """`motor1` is no part of `motor12`."""
+    return len(part) >= MIN_PART_LETTERS and part.isalpha() and part in name and not name[-1].isdigit()
 
 
 def find_channels(wanted: Sequence[str], present: Collection[str]) -> list[str]:

@@ -10,12 +10,11 @@ import numpy as np
 from vedette_models.arrays import Doubles, Floats, decode_array
 from vedette_models.bundles.file import Bundle
 from vedette_models.bundles.runtime import Network
-from vedette_models.channels import KNOWN
 from vedette_models.denoising import Reconstruct, restadm_scores
 from vedette_models.errors import BundleError
 from vedette_models.machines.features import FEATURE_SET, HOUR_MS, N_VIEWS, MachineFeatures, View
 from vedette_models.machines.memory import Memory
-from vedette_models.machines.names import match_channels
+from vedette_models.machines.names import is_machines_own, match_channels
 from vedette_models.machines.views import Recent, Viewer, blocks, moving_average
 from vedette_models.sensors.features import refuse_if_retired
 
@@ -115,6 +114,11 @@ class MachineScorer:
         values: Doubles = memory.centre + memory.span * np.array([self._viewer.low, self._viewer.high])
         return values
 
+    def adopt(self) -> None:
+        self.state.memory.adopt()
+        self.state.n_high_steps = 0
+        self._viewer.recalibrate()
+
     def _score_block(self, values: Doubles) -> Scores:
         memory = self.state.memory
         views = self._viewer.advance(values)
@@ -131,9 +135,7 @@ class MachineScorer:
         for is_high in (total >= 1).tolist():
             state.n_high_steps = state.n_high_steps + 1 if is_high else max(state.n_high_steps - 1, 0)
         if state.n_high_steps >= self._adoption_steps and state.recent.n_steps % self._features.block_steps == 0:
-            state.memory.adopt()
-            state.n_high_steps = 0
-            self._viewer.recalibrate()
+            self.adopt()
 
 
 def is_machine_bundle(bundle: Bundle) -> bool:
@@ -161,10 +163,10 @@ class MachineModel:
             raise BundleError("the bundle's network or memory does not fit its own feature definition")
 
     def suits(self, node: str, channels: Collection[str]) -> bool:
-        """The node has most of its channels. Every room has the known ones, so for those alone its name must fit."""
+        """The node has most of its channels. If any room may have those, its name must fit too."""
         matches = list(filter(None, match_channels(self.features.channels, channels)))
         has_most = len(matches) >= MIN_CHANNEL_SHARE * len(self.features.channels)
-        return has_most and (node in self.memories or any(name not in KNOWN for name in matches))
+        return has_most and (node in self.memories or any(map(is_machines_own, matches)))
 
     def scorer(self, name: str | None, first_row: Doubles) -> MachineScorer:
         """For a machine that starts now. One whose name was not learned is taken for the one that it is most like."""

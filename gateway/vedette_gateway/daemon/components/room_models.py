@@ -78,7 +78,7 @@ class RoomModels(DaemonComponent):
         model_store = self.context.model_store
         index = model_store.index()
         told = {outcome.bundle for outcome in index.outcomes if outcome.result == "retired"}
-        for bundle_id in index.slots["sensors"].stack[-1:]:
+        for bundle_id in model_store.wanted("sensors"):
             if bundle_id not in told and model_store.is_retired(bundle_id):
                 message = f"The starter has taken over from the room model {bundle_id}: {RETIRED_ADVICE}"
                 log.warning(message)
@@ -91,7 +91,7 @@ class RoomModels(DaemonComponent):
         model_store = self.context.model_store
         model = self.context.pipeline.detector.scorer.model
         self._fallback = None
-        for wanted in model_store.index().slots["sensors"].stack[-1:]:
+        for wanted in model_store.wanted("sensors"):
             if wanted not in model.ids and not model_store.is_retired(wanted):
                 self._fallback = f"{wanted} is damaged, so {model.id} scores instead; run `vedette model rollback`"
 
