@@ -22,8 +22,8 @@ from vedette_gateway.settings.schema import Settings
 from vedette_gateway.state import State
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "hardware/README.md", *sorted(ROOT.glob("docs/*.md"))]
-WALKED = ["gateway", "web", "logs", "notifications", "in-the-loop", "detection", "retraining"]
+PAGES = [ROOT / "README.md", ROOT / "hardware/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+WALKED = ["guide/first-reading", "gateway", "web", "logs", "guide/be-told", "in-the-loop", "detection", "retraining"]
 
 
 def blocks(page, language):
@@ -40,11 +40,20 @@ def commands(page):
     return [["vedette", *words[2:]] if words[1:2] == [".venv/bin/vedette"] else words for words in lines if words]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def walked_commands():
+    """A line that stands on two pages comes once, as a reader would not add the same node twice."""
+    return dict.fromkeys(tuple(words) for name in WALKED for words in commands(ROOT / f"docs/{name}.md"))
+
+
+def needs_a_board(words):
+    return words[0] == "flash" or any(word.startswith("/dev/") for word in words)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_settings_and_options_exist(page, tmp_path):
     for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
         linked = page.parent / target if target else page
-        assert linked.exists()
+        assert linked.exists(), linked
         headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], linked
     for block in blocks(page, "toml"):
@@ -58,6 +67,12 @@ def test_links_settings_and_options_exist(page, tmp_path):
             while hasattr(command, "get_command"):
                 command = command.get_command(None, words.pop(0))
             command.make_context("vedette", words[: words.index(">")] if ">" in words else words)
+
+
+def test_the_index_links_to_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    names = [str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/**/*.md")]
+    assert [name for name in names if f"]({name})" not in index] == ["README.md"]
 
 
 def test_every_setting_is_described():
@@ -101,10 +116,10 @@ def test_the_manual_followed_from_top_to_bottom(tmp_path):
             running[0] = stack.enter_context(Process.of([VEDETTE, "gateway"], **options))
             wait_for(lambda: state.live().get("problems") == {})
 
-        for program, *words in (line for name in WALKED for line in commands(ROOT / f"docs/{name}.md")):
+        for program, *words in walked_commands():
             if words in (["gateway"], ["systemctl", "restart", "vedette"]):
                 restart_gateway()
-            elif program == "vedette" and not any(word.startswith("/dev/") for word in words):
+            elif program == "vedette" and not needs_a_board(words):
                 words = [word.replace("~", str(tmp_path)) for word in words]
                 more = additions.get(words[0]) or additions.get(" ".join(words[:2]), [])
                 out = vedette(
