@@ -23,7 +23,17 @@ from vedette_gateway.state import State
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "hardware/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-WALKED = ["guide/first-reading", "gateway", "web", "logs", "guide/be-told", "in-the-loop", "detection", "retraining"]
+WALKED = [
+    "guide/first-reading",
+    "gateway",
+    "web",
+    "logs",
+    "guide/be-told",
+    "in-the-loop",
+    "detection",
+    "hub",
+    "retraining",
+]
 
 
 def blocks(page, language):

@@ -42,6 +42,7 @@ def test_the_demo_explains_each_staged_fault_and_ctrl_c_leaves_nothing_behind(tm
     recent = re.findall(r"Incident \d+ at (\S+), \d+ min ago \(.*?\): (.*)", "".join(lines))
     assert sorted(node for node, _ in recent) == sorted(STAGED)
     assert all(STAGED[node] in summary for node, summary in recent)
+    assert re.search(r"Now an alarm: number \d+ at server-closet", "".join(lines))
     assert describe(State(tmp_path / "state"))["readings"] >= 5 * (HISTORY_MIN - 2)
     assert processes_in(tmp_path) == []
     assert not list((tmp_path / "scratch").glob("vedette-*"))
@@ -62,6 +63,7 @@ def test_the_rooms_raise_nothing_but_what_is_staged_whenever_the_demo_starts(sta
             )
     found = replay_readings(Detector(SensorModel(load_bundle(starter_path("sensors"))), Settings()), [readings])
     assert sorted(one.node for one in found) == sorted(STAGED)
+    assert [one.escalated > one.opened for one in found if one.node == "server-closet"] == [True]
 
 
 def test_the_demo_keeps_out_of_a_real_gateways_folder(tmp_path):

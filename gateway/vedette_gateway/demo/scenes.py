@@ -10,10 +10,14 @@ from vedette_models.rooms.simulate import Room, RoomKind, simulate_room
 
 HISTORY_MIN = 5 * 1440 + 840  # enough to finish learning, and it ends in the rooms' afternoon
 FUTURE_MIN = 3 * 1440
+FAN_C = 2.5
+FAN_MIN = 30
 
 
 def overheat(room: Room, start: int) -> None:
-    rise = 12 * (1 - np.exp(-np.arange(len(room["temperature"]) - start) / 20))
+    """A small rise, which is only unusual, and then a large one."""
+    minutes = np.arange(len(room["temperature"]) - start)
+    rise = FAN_C + 12 * (1 - np.exp(-np.maximum(minutes - FAN_MIN, 0) / 20))
     room["temperature"][start:] += rise
     room["humidity"][start:] *= np.exp(-0.06 * rise)  # the same moisture in warmer air
 
@@ -56,7 +60,7 @@ class Scene(NamedTuple):
 
 # The seeds give calm rooms, so that the staged faults stand alone. The demo is no measure of false alarms.
 SCENES = (
-    Scene("server-closet", "closet", 1, Fault("the cooling fails", 30, overheat)),
+    Scene("server-closet", "closet", 1, Fault("a fan stops, and half an hour later the cooling fails", 58, overheat)),
     Scene("store-room", "store", 1, Fault("something knocks the shelf", 10, knock)),
     Scene("greenhouse", "greenhouse", 0, Fault("the DHT22 dies", 20, kill_sensor)),
     Scene("office", "office", 1),

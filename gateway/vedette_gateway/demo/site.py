@@ -73,7 +73,7 @@ class Narrator:
         self._started_s = clock.monotonic_s()
         self._behind = {scene.node for scene in SCENES}
         self._page = ""
-        self._told: set[int] = set()
+        self._told: dict[int, str] = {}  # each incident's severity, by its id
         self.n_readings = 0
 
     @property
@@ -99,9 +99,11 @@ class Narrator:
         now_ms = self._clock.wall_ms()
         for incident in news:
             if incident.id in self._told and incident.closed is None:
-                self._say(f"Worse: number {incident.id} at {incident.node}: {summary(incident)}")
+                change = "Worse" if self._told[incident.id] == incident.severity else "Now an alarm"
+                self._told[incident.id] = incident.severity
+                self._say(f"{change}: number {incident.id} at {incident.node}: {summary(incident)}")
             elif incident.closed is None:
-                self._told.add(incident.id)
+                self._told[incident.id] = incident.severity
                 ago = duration(max(0, now_ms - incident.opened))
                 kind = f"{incident.severity}, {KIND_NAMES[incident.kind]}"
                 self._say(f"Incident {incident.id} at {incident.node}, {ago} ago ({kind}): {summary(incident)}")
