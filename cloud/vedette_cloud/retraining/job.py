@@ -71,7 +71,7 @@ class Job:
                 shutil.rmtree(self._work_folder(by_name[name]), ignore_errors=True)
 
     def run_on_tables(self, sites: list[Site], folders: list[Path]) -> Iterator[Path]:
-        """A model of a benchmark's own columns. It is fitted to each site that has rows, and runs there in shadow."""
+        """A model of a benchmark's own columns. It is fitted to each site that has rows."""
         best_path = self.folder / "reports" / "tables" / "best-traffic.bundle"
         best = load_bundle(best_path) if best_path.exists() else None
         challenger, verdict = retrain_on_tables(folders, best, self.seed, self.effort)

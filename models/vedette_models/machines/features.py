@@ -49,5 +49,5 @@ def features_for(channels: tuple[str, ...], period_ms: int, n_rows: int) -> Mach
 
 
 def period_of(times_ms: Ints) -> int:
-    spans_ms: Ints = np.diff(np.unique(times_ms))
+    spans_ms = np.diff(np.unique(times_ms)).astype(float)
     return max(int(np.median(spans_ms)), 1) if len(spans_ms) else DEFAULT_PERIOD_MS
