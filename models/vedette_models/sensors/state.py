@@ -67,13 +67,16 @@ def state_dtype(n_channels: int) -> np.dtype[np.void]:
             # views.py
             ("step_ms", "i8"),
             ("averages", "f8", (N_AVERAGES, n_signals)),
-            # usual.py: what each day held, newest first. Lows are negated, so that one maximum serves both ends.
+            # days.py
+            ("today", "f4", (2, n_signals, N_VIEWS)),
+            ("past_levels", "f4", (N_DAYS - 1, 2, n_signals)),
+            ("past_views", "u2", (N_DAYS - 1, 2, n_signals, N_VIEWS - 1)),
+            # usual.py: what each day held, newest first
             ("first_ms", "i8"),
             ("period", "i8"),
             ("day", "i8"),
             ("hours_learned", "f8"),
             ("days_missed", "f4"),
-            ("extremes", "f4", (N_DAYS, 2, n_signals, N_VIEWS)),
             ("is_doubted", "?", (N_DAYS,)),
             ("adopts", "?"),  # a lasting change was accepted, and becomes what is usual at the end of the day
             ("forgives", "?"),  # the days of recent alarms count after all, from the next calibration
@@ -104,7 +107,8 @@ def new_state(channels: tuple[str, ...]) -> States:
     for name in (
         *unknown,
         "averages",
-        "extremes",
+        "today",
+        "past_levels",
         "hour_levels",
         "profile",
         "profile_spread",

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from vedette_models.arrays import Flags, Floats, Ints
+from vedette_models.sensors.days import close_today, extremes_of, keep_latest
 from vedette_models.sensors.features import Features
 from vedette_models.sensors.runs import Runs
 from vedette_models.sensors.signals import UNITS
@@ -36,8 +37,8 @@ MIN_UNIT_SHARE = 0.005  # of such a channel's level
 MIN_UNIT = 1e-6
 TODAY = 0
 # These bound the memory in use, as when a thousand nodes pass midnight together.
-MAX_PASS_STEPS = 2048
-SERIES_AT_ONCE = 64
+MAX_PASS_STEPS = 1024
+SERIES_AT_ONCE = 32
 
 # Two levels are also measured against the last week alone, and against the days before it.
 TREND_VIEWS = [View.LEVEL, View.DAY_MEAN]
@@ -83,10 +84,10 @@ def learn(
         margin = states["unit"][steps.series[rows], :, None] / 20
         limits = np.nan_to_num(NOTICE_GROWTH * np.abs(rare) + margin[:, None], nan=np.inf)
         values[rows, :, N_LEVEL_VIEWS:] = values[rows, :, N_LEVEL_VIEWS:].clip(-limits[:, LOW], limits[:, HIGH])
-    today = states["extremes"][series, TODAY]
+    today = states["today"][series]
     today[:, LOW] = np.fmax(today[:, LOW], -np.fmin.reduceat(values, runs.first))
     today[:, HIGH] = np.fmax(today[:, HIGH], np.fmax.reduceat(values, runs.first))
-    states["extremes"][series, TODAY] = today
+    states["today"][series] = today
     if in_alarm.any():
         alarmed = np.unique(steps.series[in_alarm])
         states["is_doubted"][alarmed, :DOUBTED_DAYS] = True
@@ -148,7 +149,7 @@ def _start_period(states: States, series: Ints, periods: Ints, days: Ints) -> No
 
 def _turn_day(states: States, series: Ints, n_days_missed: Ints) -> None:
     adopting = series[states["adopts"][series]]
-    states["extremes"][adopting, WEEK_DAYS:] = np.nan
+    keep_latest(states, adopting, WEEK_DAYS)
     states["is_doubted"][adopting] = False
     states["profile"][adopting] = np.nan
     states["adopts"][adopting] = False
@@ -163,9 +164,9 @@ def _turn_day(states: States, series: Ints, n_days_missed: Ints) -> None:
     states["profile"][series] = profile
     states["hour_levels"][series] = np.nan
     states["days_missed"][series] = MISSED_KEEP * states["days_missed"][series] + n_days_missed
-    for name, blank in (("extremes", np.nan), ("is_doubted", False)):
-        states[name][series, 1:] = states[name][series, :-1]
-        states[name][series, TODAY] = blank
+    close_today(states, series)
+    states["is_doubted"][series, 1:] = states["is_doubted"][series, :-1]
+    states["is_doubted"][series, TODAY] = False
 
 
 def _blend(old: Floats, new: Floats, keep: float) -> Floats:
@@ -175,7 +176,7 @@ def _blend(old: Floats, new: Floats, keep: float) -> Floats:
 
 
 def _calibrate(states: States, series: Ints) -> None:
-    extremes = states["extremes"][series]  # (n, N_DAYS, 2, n_signals, N_VIEWS)
+    extremes = extremes_of(states, series)  # (n, N_DAYS, 2, n_signals, N_VIEWS)
     extremes[states["is_doubted"][series]] = np.nan
     has_day = ~np.isnan(extremes[:, :, HIGH, :, View.LEVEL])  # (n, N_DAYS, n_signals)
     n_days = has_day.sum(axis=1)
