@@ -29,7 +29,7 @@ def test_a_log_trains_a_seeded_bundle_that_replays(tmp_path):
     vedette("replay", log, "--model", out)
     assert zipfile.ZipFile(out).namelist() == ["manifest.json", "network.onnx", "vectors.npz"]
     assert (load_bundle(out).manifest.training["seed"], load_bundle(out).manifest.architecture["rbf_after"]) == (4, 3)
-    assert "at least 180" in mistake("train", "sensors", write_log(log, readings(a=plain_room(0.05))), "--out", out)
+    assert "needs 180" in mistake("train", "sensors", write_log(log, readings(a=plain_room(0.05))), "--out", out)
 
 
 def test_the_same_seed_gives_the_same_bundle():

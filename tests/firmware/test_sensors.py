@@ -1,6 +1,7 @@
 """The whole firmware against sensors that misbehave as real ones do."""
 
 import time
+from importlib.metadata import version
 
 import pytest
 
@@ -33,7 +34,12 @@ def test_a_healthy_node_on_stock_firmware(site, start):
     assert [reading[name] for name in ("temperature", "humidity", "lux", "vibration")] == [21.4, 40.2, 370, 0]
     assert health["sniffer"] == "no sniffer"
     assert health["sensors"] == {"dht22": "ok", "bh1750": "ok", "sw420": "ok"}
-    assert (health["version"], health["rssi"], health["reset_cause"], health["dropped"]) == ("0.1.0", -58, "power", 0)
+    assert (health["version"], health["rssi"], health["reset_cause"], health["dropped"]) == (
+        version("vedette"),
+        -58,
+        "power",
+        0,
+    )
     assert 10_000 < health["free_heap"] < 96 * 1024
 
 

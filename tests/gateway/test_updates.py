@@ -103,9 +103,15 @@ def test_a_retained_or_older_push_never_undoes_a_rollback(lived_in):
 
 
 @pytest.mark.parametrize(("factor", "reason"), [(1e-4, "floods with alarms"), (1e4, "gone blind")])
-def test_the_trial_rejects_a_jumpy_or_a_blind_model(lived_in, factor, reason):
-    assert reason in install(lived_in.state, variant(factor)).reason
-    assert in_use(lived_in.state) == starter().id
+def test_the_trial_rejects_a_jumpy_or_a_blind_model(bench, factor, reason):
+    bench.feed(readings(**{f"n{seed}": room("home", seed, 10, ["temperature", "humidity"]) for seed in range(3)})[::7])
+    assert reason in install(bench.state, variant(factor)).reason
+    assert in_use(bench.state) == starter().id
+
+
+def test_a_model_that_is_a_little_worse_waits_in_shadow(lived_in):
+    outcome = install(lived_in.state, variant(1e-4))
+    assert (outcome.result, outcome.reason[:5], in_use(lived_in.state)) == ("shadow", "worse", starter().id)
 
 
 def test_a_history_that_shows_no_fault_to_either_model_is_no_evidence(bench):

@@ -19,7 +19,7 @@ from vedette_cloud.training.room_examples import make_examples
 from vedette_cloud.training.room_thresholds import choose_thresholds, spell_peaks
 from vedette_cloud.training.site_thresholds import matching_thresholds
 from vedette_models.arrays import Floats
-from vedette_models.bundles.file import Bundle, Manifest
+from vedette_models.bundles.file import Bundle, Manifest, load_bundle, starter_path
 from vedette_models.errors import BundleError, DataError
 from vedette_models.networks.restadm import preset
 from vedette_models.networks.room import RoomNetwork
@@ -103,7 +103,7 @@ def fit(network: RoomNetwork, examples: Examples, plan: Plan, is_trained: bool) 
 def finish(
     features: Features, network: RoomNetwork, examples: Examples, logs: Sequence[Recording], plan: Plan, loss: float
 ) -> Bundle:
-    """Sets the thresholds, against the model that it started from or else on rooms that the network has not seen."""
+    """Sets the thresholds, against the starter when it is retrained, or else on rooms that the network has not seen."""
     run = partial(run_module, network)
 
     def score(tokens: Floats) -> Floats:
@@ -114,10 +114,10 @@ def finish(
     similarity_range = (float(similarities.min()), float(similarities.max()))
     rng = np.random.default_rng([plan.seed, 1])
     if logs and plan.start_from and plan.start_from.manifest.feature_set == FEATURE_SET:
-        current = SensorModel(plan.start_from).score
+        starter = SensorModel(load_bundle(starter_path("sensors"))).score
         fresh = make_examples(features, _excerpts(rng, logs, MIN_EXCERPTS), rng)
-        peaks = [spell_peaks(features, [logs], scorer) for scorer in (score, current)]
-        notice, alarm = matching_thresholds(fresh, score, current, *peaks)
+        peaks = [spell_peaks(features, [logs], scorer) for scorer in (score, starter)]
+        notice, alarm = matching_thresholds(fresh, score, starter, *peaks)
     else:
         n_rooms = min(-(-plan.n_rooms // 4), 4 * ROOMS_AT_ONCE)
         rooms = (_simulate(rng, [SIMULATED_DAYS * DAY] * n_now) for n_now in _in_batches(n_rooms, "Setting thresholds"))

@@ -1,4 +1,4 @@
-"""A retrained room model's thresholds, set against the model that it is to replace."""
+"""A retrained room model's thresholds, set against the starter, so that they cannot creep from one retraining to the next."""
 
 import numpy as np
 
@@ -7,14 +7,14 @@ from vedette_cloud.training.room_thresholds import MIN_THRESHOLD, Scorer
 from vedette_models.arrays import Floats
 from vedette_models.sensors.scoring import HARM, ODDNESS
 
-# Of the disturbed steps that the current model finds. Harm gets some to spare, since catching less is never better.
+# Of the disturbed steps that the starter finds. Harm gets some to spare, since catching less is never better.
 HARM_RECALL = 1.02
 NOTICE_RECALLS = (0.8, 1.0)  # the least and the most
-NOTICE_SHARE = 0.4  # of the spells in which the current model would raise one
+NOTICE_SHARE = 0.4  # of the spells in which the starter would raise one
 
 
 def matching_thresholds(
-    examples: Examples, new: Scorer, current: Scorer, new_peaks: Floats, current_peaks: Floats
+    examples: Examples, new: Scorer, starter: Scorer, new_peaks: Floats, starter_peaks: Floats
 ) -> list[float]:
     """It is to catch as much harm, and to raise fewer notices as far as lesser faults allow.
 
@@ -22,16 +22,16 @@ def matching_thresholds(
     """
     tokens = examples.inputs.astype(np.float32)
     new_scores = new(tokens)
-    current_scores = current(tokens)
+    starter_scores = starter(tokens)
 
     def at_recall(score: int, share: float) -> float:
         is_disturbed = examples.labels[..., score] == DISTURBED
         if not is_disturbed.any():
             return MIN_THRESHOLD
-        recall = np.mean(current_scores[..., score][is_disturbed] >= 1)
+        recall = np.mean(starter_scores[..., score][is_disturbed] >= 1)
         return float(np.quantile(new_scores[..., score][is_disturbed], max(1 - share * recall, 0)))
 
-    noticed_share = np.mean(current_peaks[:, ODDNESS] >= 1)
+    noticed_share = np.mean(starter_peaks[:, ODDNESS] >= 1)
     quiet = np.quantile(new_peaks[:, ODDNESS], 1 - NOTICE_SHARE * noticed_share)
     least_recall, most_recall = NOTICE_RECALLS
     notice = np.clip(quiet, at_recall(ODDNESS, most_recall), at_recall(ODDNESS, least_recall))

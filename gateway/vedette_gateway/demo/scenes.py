@@ -10,7 +10,7 @@ from vedette_models.rooms.simulate import Room, RoomKind, simulate_room
 
 HISTORY_MIN = 5 * 1440 + 840  # enough to finish learning, and it ends in the rooms' afternoon
 FUTURE_MIN = 3 * 1440
-FAN_C = 2.5
+FAN_C = 4
 FAN_MIN = 30
 
 

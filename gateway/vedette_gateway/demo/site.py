@@ -98,21 +98,32 @@ class Narrator:
         self.n_readings += len(readings)
         now_ms = self._clock.wall_ms()
         for incident in news:
-            if incident.id in self._told and incident.closed is None:
-                change = "Worse" if self._told[incident.id] == incident.severity else "Now an alarm"
-                self._told[incident.id] = incident.severity
-                self._say(f"{change}: number {incident.id} at {incident.node}: {summary(incident)}")
-            elif incident.closed is None:
-                self._told[incident.id] = incident.severity
-                ago = duration(max(0, now_ms - incident.opened))
-                kind = f"{incident.severity}, {KIND_NAMES[incident.kind]}"
-                self._say(f"Incident {incident.id} at {incident.node}, {ago} ago ({kind}): {summary(incident)}")
-            else:
+            if incident.closed is not None:
                 self._say(f"Closed: number {incident.id} at {incident.node}")
+            elif incident.id not in self._told:
+                self._tell_of_new(incident, now_ms)
+            elif self._told[incident.id] == incident.severity:
+                self._say(f"Worse: number {incident.id} at {incident.node}: {summary(incident)}")
+            else:
+                self._tell_of_alarm(incident, now_ms)
         if self._behind:
             self._behind -= {reading.node for reading in readings if reading.time > now_ms - 2 * PERIOD_S * 1000}
             if not self._behind:
                 self._say(f"All have caught up, and now report once a minute. See {self._page}; Ctrl-C ends the demo.")
+
+    def _tell_of_new(self, incident: Incident, now_ms: int) -> None:
+        """In a backlog, a notice may have grown into an alarm before anything is heard of it."""
+        self._told[incident.id] = "notice" if incident.escalated else incident.severity
+        ago = duration(max(0, now_ms - incident.opened))
+        kind = f"{self._told[incident.id]}, {KIND_NAMES[incident.kind]}"
+        self._say(f"Incident {incident.id} at {incident.node}, {ago} ago ({kind}): {summary(incident)}")
+        if incident.escalated:
+            self._tell_of_alarm(incident, now_ms)
+
+    def _tell_of_alarm(self, incident: Incident, now_ms: int) -> None:
+        self._told[incident.id] = "alarm"
+        ago = duration(max(0, now_ms - (incident.escalated or now_ms)))
+        self._say(f"Now an alarm: number {incident.id} at {incident.node} grew enough to do harm {ago} ago")
 
     def _say(self, text: str) -> None:
         print(f"{self._clock.monotonic_s() - self._started_s:4.0f} s  {text}", flush=True)

@@ -247,6 +247,8 @@ def _back_levels(finding: Finding, edges: list[float], hour: int) -> list[float]
     """Halfway from what is usual to the level that raised it, within limits."""
     sign = -1 if finding.trend == "down" else 1
     margin_units = np.clip(sign * (finding.level - edges[hour]) / finding.unit / 2, *BACK_MARGIN_UNITS)
+    if finding.is_of_machine:  # its levels are single readings, with all their noise
+        margin_units = BACK_MARGIN_UNITS[-1]
     return [edge + sign * float(margin_units) * finding.unit for edge in edges]
 
 

@@ -27,6 +27,8 @@ RARE_STEPS = (3, 20)  # above the score for an incident
 HIGH_STEPS = (60, 600)  # above the threshold
 NAMED_SHARES = (0.1, 0.6)  # of the largest part, for a channel outside its usual range and for one inside
 MAX_NAMED = 8
+HIGH_STEPS_FORGOTTEN = 3  # at each step that is not
+UNSETTLED_STEPS = 15  # ordinary rows pass the threshold too, but not for so long
 UNSETTLED_SCORE = 0.5  # keeps an episode from being calm, and raises nothing
 MIN_UNIT_SHARE = 0.01  # of a channel's span
 
@@ -89,14 +91,14 @@ class _Machine:
         is_high = min(total, unsmoothed) >= 1
         is_rare = is_high and total >= rare_score
         saved.n_rare_steps = min(max(saved.n_rare_steps + (1 if is_rare else -1), 0), RARE_STEPS[-1])
-        saved.n_high_steps = min(max(saved.n_high_steps + (1 if is_high else -1), 0), HIGH_STEPS[-1])
+        saved.n_high_steps = min(max(saved.n_high_steps + (1 if is_high else -HIGH_STEPS_FORGOTTEN), 0), HIGH_STEPS[-1])
         if not is_high:
             return 0, 0
         is_odd, is_harmful = (
             (is_rare and saved.n_rare_steps >= n_rare) or saved.n_high_steps >= n_high
             for n_rare, n_high in zip(RARE_STEPS, HIGH_STEPS, strict=True)
         )
-        oddness = max(total / rare_score, 1) if is_odd else UNSETTLED_SCORE
+        oddness = max(total / rare_score, 1) if is_odd else UNSETTLED_SCORE * (saved.n_high_steps >= UNSETTLED_STEPS)
         return oddness, MARGINAL_HARM if is_harmful else 0
 
     def _named(self, parts: Doubles, levels: Doubles, usual: Doubles) -> list[str]:

@@ -64,7 +64,11 @@ def latest_days(recordings: Mapping[str, Recording]) -> dict[str, NodeHistory]:
     """What a model is judged on. The job and the gateway find the same days in the same readings."""
     histories = {}
     for node, recording in sorted(recordings.items())[:MAX_NODES]:
-        n_minutes = recording.n_minutes
+        hours = np.unique(np.flatnonzero(recording.has_value) // 60)
+        if len(hours) < MIN_JUDGED_HOURS:
+            continue
+        # A few stray readings after a long absence are not its latest days.
+        n_minutes = min(recording.n_minutes, 60 * int(hours[-MIN_JUDGED_HOURS]) + DAY)
         if n_minutes > 2 * JUDGED_MIN:  # whole days, which an hour's more readings do not change
             n_minutes -= (recording.first_minute + n_minutes) % DAY
         recent = recording.part(max(n_minutes - JUDGED_MIN - WARM_UP_MIN, 0), n_minutes)
