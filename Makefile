@@ -4,7 +4,7 @@ CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo check test lint install constraints
+.PHONY: demo check test servers lint install constraints
 
 install: .venv/base
 
@@ -15,9 +15,12 @@ demo: .venv/base
 check: lint
 	$(BIN)/pytest --quick -n 2 --dist worksteal
 
-test: lint
-	sh tests/system-packages.sh .venv/servers
+test: | $(BIN)/python
+	$(MAKE) -j 2 lint servers
 	$(BIN)/pytest -n 4 --dist worksteal
+
+servers:
+	sh tests/system-packages.sh .venv/servers
 
 lint: .venv/dev
 	$(BIN)/ruff check

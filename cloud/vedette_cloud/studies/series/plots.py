@@ -52,5 +52,6 @@ def plot_timelines(
                 axes.axvspan(start, end, color="#fcae91")
             axes.plot(machine_scores, linewidth=0.5)
             axes.axhline(threshold, color="black", linewidth=0.6, linestyle="--")
+            axes.set_yscale("symlog", linthresh=max(abs(threshold), 1e-6))
             axes.set_ylabel(machine.name, fontsize=8, parse_math=False)
         figure.suptitle(f"{method}: scores over the test steps, the threshold (dashed) and labelled events (red)")
