@@ -15,24 +15,9 @@ LABEL_COLUMNS = (
 BENIGN_LABELS = re.compile(r"0(\.0*)?|false|no|(benign|normal|legit|legitimate|ordinary)([ _.-]?traffic|\.)?")
 ATTACK_LABELS = re.compile(r"1(\.0*)?|true|yes")
 # These tell who or when, and so a test bed's few attackers from the rest.
-IDENTIFYING_WORDS = frozenset(
-    {
-        "id",
-        "uid",
-        "index",
-        "unnamed",
-        "ip",
-        "ipv4",
-        "ipv6",
-        "addr",
-        "address",
-        "mac",
-        "srcip",
-        "dstip",
-        "saddr",
-        "daddr",
-    }
-    | {"port", "sport", "dport", "dsport", "ts", "timestamp", "date", "datetime", "stime", "ltime", "pkseqid"}
+IDENTIFYING_WORD = re.compile(
+    r"(src|source|dst|dest|destination|flow|s|d|ds)?(id|ip|ipv4|ipv6|addr|address|mac|port)"
+    r"|uid|index|unnamed|ts|timestamp|date|datetime|stime|ltime|pkseqid"
 )
 TIME_NAMES = frozenset({"time", "start", "end", "start_time", "end_time", "frame_time", "no"})
 MIN_NUMERIC_SHARE = 0.9  # of a column's filled cells
@@ -56,7 +41,7 @@ def class_of(label: str) -> str:
 
 def _may_be_feature(name: str) -> bool:
     words = _words(name)
-    return "_".join(words) not in {*LABEL_COLUMNS, *TIME_NAMES} and IDENTIFYING_WORDS.isdisjoint(words)
+    return "_".join(words) not in {*LABEL_COLUMNS, *TIME_NAMES} and not any(map(IDENTIFYING_WORD.fullmatch, words))
 
 
 def _is_numeric(cells: "pd.Series[float]") -> bool:

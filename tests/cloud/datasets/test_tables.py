@@ -122,7 +122,13 @@ def test_netflow_versions_meet_in_ten_columns(tmp_path):
 def own_flows(labels=("normal", "Port Scan", "dos")):
     kinds = np.resize([0, 0, 1, 2], 400)
     noise = np.random.default_rng(0).random((3, 400))
-    columns = {"Flow ID": np.arange(400), "Src IP": "10.0.0.1", "srcPort": 1000 * kinds, "Timestamp": kinds}
+    columns = {
+        "Flow ID": np.arange(400),
+        "Src IP": "10.0.0.1",
+        "srcPort": 1000 * kinds,
+        "DSTPORT": kinds,
+        "Timestamp": kinds,
+    }
     columns |= {"proto": "tcp", "Flow Duration": noise[0], "fwd_bytes": kinds + noise[1] / 2, "Idle Time": noise[2]}
     return pd.DataFrame(columns | {"label": (kinds > 0) * 1, "attack_cat": np.array(labels)[kinds]})
 
