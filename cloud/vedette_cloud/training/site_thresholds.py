@@ -1,4 +1,4 @@
-"""A retrained room model's thresholds, set against the starter, so that they cannot creep from one retraining to the next."""
+"""A retrained room model's thresholds. They are set against the starter, so they cannot creep with each retraining."""
 
 import numpy as np
 
