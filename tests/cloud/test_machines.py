@@ -210,6 +210,17 @@ def test_a_freezer_under_a_machines_model_cannot_thaw_slowly_unseen():
     assert alarm.alarm_since - pump_readings(frame[:1])[0].time < 4 * 86_400_000
 
 
+def test_a_shift_that_stands_scores_less_and_hides_no_other_fault_but_its_alarm_stays_open():
+    frame = later(3000, period="1min")
+    frame.iloc[300:, 1] -= 3  # within its own range
+    frame.iloc[2900:, 3] += 0.02
+    scores = pump_model().score(frame)
+    assert scores["score"][2800:2900].mean() < scores["score"][310:400].mean() * 0.75
+    assert scores[2910:][COLUMNS].mean().idxmax() == "Shaking"
+    [alarm] = replay_readings(detector(), [pump_readings(frame[:2900])])
+    assert (alarm.severity, alarm.channels[0], alarm.closed) == ("alarm", "flow_rate", None)
+
+
 def test_batches_and_restarts_change_no_incident():
     found = pump_readings(later(Current=2))
     expected = replay_readings(detector(), [deepcopy(found)])

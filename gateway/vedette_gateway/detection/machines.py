@@ -73,7 +73,7 @@ class _Machine:
             for step, row in enumerate(rows[block]):
                 total = float(scores.total[step])
                 readings[row.number].score = max(round(total, 3), readings[row.number].score or 0)
-                oddness, harm = self._count(total, float(scores.unsmoothed[step]), rare_score)
+                oddness, harm = self._count(total, bool(scores.is_high[step]), rare_score)
                 named = self._named(scores.parts[step], values[block][step], usual) if oddness else []
                 for name in dict.fromkeys([*named, *(name for name in episodes.going_on if name in self.columns)]):
                     level = float(values[block][step, self.columns[name]])
@@ -85,10 +85,9 @@ class _Machine:
                     updates, _ = episodes.judge(name, moment, explain, lambda: False)
                     yield from ((row.number, update) for update in updates)
 
-    def _count(self, total: float, unsmoothed: float, rare_score: float) -> tuple[float, float]:
-        """A step's oddness and harm. One spike lingers in the averages, so the step itself must be high too."""
+    def _count(self, total: float, is_high: bool, rare_score: float) -> tuple[float, float]:
+        """A step's oddness and harm. A lasting fault's score sinks, but its steps stay high, and so it stays open."""
         saved = self.saved
-        is_high = min(total, unsmoothed) >= 1
         is_rare = is_high and total >= rare_score
         saved.n_rare_steps = min(max(saved.n_rare_steps + (1 if is_rare else -1), 0), RARE_STEPS[-1])
         saved.n_high_steps = min(max(saved.n_high_steps + (1 if is_high else -HIGH_STEPS_FORGOTTEN), 0), HIGH_STEPS[-1])

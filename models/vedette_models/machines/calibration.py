@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vedette_models.arrays import Doubles
 from vedette_models.machines.features import MachineFeatures, View
 from vedette_models.machines.memory import Memory, learn_memory, scale_of
-from vedette_models.machines.scoring import Denoiser, distances_of, no_averages, smooth
+from vedette_models.machines.scoring import Denoiser, combined, distances_of, no_averages, smooth
 from vedette_models.machines.views import Recent, Viewer, blocks, residuals_of
 from vedette_models.sensors.runs import Runs
 
@@ -24,9 +24,10 @@ FEW_BLOCKS = 48
 FEW_BLOCKS_WEIGHT = 0.2
 MIN_DISTANCE_SPREAD = 0.5
 THRESHOLD_QUANTILE = 0.99
-MIN_THRESHOLD = 1.0  # in weighted distances, for rows that never move
+THRESHOLD_MARGIN = 1.25  # later rows differ from the learned ones more than those do from each other
+MIN_THRESHOLD = 3.0  # for rows that never move
 INCIDENT_QUANTILE = 0.999
-MIN_INCIDENT_SCORE = 1.5
+MIN_INCIDENT_SCORE = 1.2
 
 
 class Learner:
@@ -60,12 +61,14 @@ class Learner:
         parts = np.array_split(self.views, 1 + len(self.views) // 4096)
         distances = np.concatenate([distances_of(denoiser.errors(part, memory)) for part in parts])
         median, high = np.quantile(distances, [0.5, 0.99], axis=0)
-        weights = VIEW_WEIGHTS / (high - median + MIN_DISTANCE_SPREAD)
+        weights = np.sqrt(VIEW_WEIGHTS / (high - median + MIN_DISTANCE_SPREAD))
+        margin = THRESHOLD_MARGIN
         if len(distances) < FEW_BLOCKS * self._features.block_steps:
+            margin = 1  # their memory already allows for drift that it has not seen
             weights[[View.OFF_DAY, View.OFF_RECENT, View.BEYOND_RANGE]] *= FEW_BLOCKS_WEIGHT
-        scores = smooth(distances @ weights[:, None], no_averages(1))
-        threshold = max(np.quantile(scores, THRESHOLD_QUANTILE), MIN_THRESHOLD)
-        memory.weights = weights / threshold
+        scores = smooth(combined(distances, weights)[:, None], no_averages(1))
+        threshold = max(margin * np.quantile(scores, THRESHOLD_QUANTILE), MIN_THRESHOLD)
+        memory.weights = weights / np.sqrt(threshold)
         rare_score = (np.quantile(scores, INCIDENT_QUANTILE) / threshold) ** 2
         memory.incident_score = float(max(rare_score, MIN_INCIDENT_SCORE))
         return memory

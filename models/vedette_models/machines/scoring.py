@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from vedette_models.arrays import Doubles, Floats, decode_array
+from vedette_models.arrays import Doubles, Flags, Floats, decode_array
 from vedette_models.bundles.file import Bundle
 from vedette_models.bundles.runtime import Network
 from vedette_models.denoising import Reconstruct, restadm_scores
@@ -15,13 +15,14 @@ from vedette_models.errors import BundleError
 from vedette_models.machines.features import FEATURE_SET, HOUR_MS, N_VIEWS, MachineFeatures, View
 from vedette_models.machines.memory import Memory
 from vedette_models.machines.names import is_machines_own, match_channels
+from vedette_models.machines.standing import after_block, discounted
 from vedette_models.machines.views import Recent, Viewer, blocks, moving_average
 from vedette_models.sensors.features import refuse_if_retired
 
 SPIKINESS = N_VIEWS  # a token holds a channel's views, and then this
 N_INPUTS = N_VIEWS + 1
 MIN_SHARE = 0.6  # of a view, counted as error whatever the network says: it has not seen every kind of fault
-COMPRESSED_FROM = 30  # so that one wild channel does not drown the rest
+COMPRESSED_FROM = 15  # so that one wild channel does not drown the rest
 SMOOTHING_KEEPS = (0.4, 0.88)  # a step; the score is the mean of a quick and a slow average
 NAMING_WEIGHTS = np.array([0.2, 1, 1, 1, 0.3, 0.1])  # by view: what is new says best where a fault lies
 MIN_CHANNEL_SHARE = 0.75
@@ -38,19 +39,22 @@ class Calibration(msgspec.Struct, frozen=True):
 class Scores(NamedTuple):
     total: Doubles  # (n_steps,), where 1 is the threshold
     parts: Doubles  # (n_steps, n_channels), which add up to it
-    unsmoothed: Doubles  # (n_steps,): each step's own, with no average
+    is_high: Flags  # (n_steps,): over the threshold, even if it has stood so for long
 
 
 class MachineState(msgspec.Struct):
     memory: Memory
     recent: Recent
-    distance_averages: Doubles  # see `smooth`
+    standing: Doubles  # (n_channels, N_VIEWS): the distances that have lasted
+    distance_averages: Doubles  # of the discounted and the full distance; see `smooth`
     blame_averages: Doubles
     n_high_steps: int = 0  # those above the threshold, less those below it since
 
     @classmethod
     def starting_from(cls, features: MachineFeatures, memory: Memory) -> "MachineState":
-        return cls(deepcopy(memory), Recent.empty(features), no_averages(1), no_averages(len(features.channels)))
+        n_channels = len(features.channels)
+        standing = np.zeros((n_channels, N_VIEWS))
+        return cls(deepcopy(memory), Recent.empty(features), standing, no_averages(2), no_averages(n_channels))
 
 
 class Denoiser(NamedTuple):
@@ -77,6 +81,12 @@ def distances_of(errors: Doubles) -> Doubles:
     """(n_steps, n_channels, N_VIEWS) -> (n_steps, N_VIEWS)."""
     distances: Doubles = np.sqrt(errors.sum(axis=1))
     return distances
+
+
+def combined(distances: Doubles, weights: Doubles) -> Doubles:
+    """(n_steps, N_VIEWS) -> (n_steps,). By their roots, so that views that agree outweigh one that is far out."""
+    distance: Doubles = (np.sqrt(distances) @ weights) ** 2
+    return distance
 
 
 def no_averages(n_columns: int) -> Doubles:
@@ -120,21 +130,26 @@ class MachineScorer:
         self._viewer.recalibrate()
 
     def _score_block(self, values: Doubles) -> Scores:
-        memory = self.state.memory
-        views = self._viewer.advance(values)
-        errors = self._denoiser.errors(views, memory)
-        distances = distances_of(errors) @ memory.weights
-        total = smooth(distances[:, None], self.state.distance_averages)[:, 0] ** 2
-        blame = smooth(errors @ NAMING_WEIGHTS, self.state.blame_averages) + 1e-12
-        self._follow_shift(total)
-        return Scores(total, blame * (total / blame.sum(axis=1))[:, None], distances**2)
-
-    def _follow_shift(self, total: Doubles) -> None:
-        """Only what has scored high for days is adopted, so its owner has been told of it."""
         state = self.state
-        for is_high in (total >= 1).tolist():
-            state.n_high_steps = state.n_high_steps + 1 if is_high else max(state.n_high_steps - 1, 0)
-        if state.n_high_steps >= self._adoption_steps and state.recent.n_steps % self._features.block_steps == 0:
+        weights = state.memory.weights
+        full_errors = self._denoiser.errors(self._viewer.advance(values), state.memory)
+        errors = discounted(full_errors, state.standing)
+        distance = combined(distances_of(errors), weights)
+        full_distance = combined(distances_of(full_errors), weights)
+        total, full_total = smooth(np.column_stack([distance, full_distance]), state.distance_averages).T ** 2
+        blame = smooth(errors @ NAMING_WEIGHTS, state.blame_averages) + 1e-12
+        for is_over in (full_total >= 1).tolist():
+            state.n_high_steps = state.n_high_steps + 1 if is_over else max(state.n_high_steps - 1, 0)
+        if state.recent.n_steps % self._features.block_steps == 0:
+            self._end_block(full_errors[-1])
+        # One spike lingers in the averages, so the step itself must be high too.
+        is_high = np.minimum(full_total, full_distance) >= 1
+        return Scores(total, blame * (total / blame.sum(axis=1))[:, None], is_high)
+
+    def _end_block(self, last_errors: Doubles) -> None:
+        """Only what has been high for days is adopted, so its owner has been told of it."""
+        self.state.standing = after_block(self._features, self.state.standing, last_errors)
+        if self.state.n_high_steps >= self._adoption_steps:
             self.adopt()
 
 
