@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from vedette_gateway.daemon import systemd
 from vedette_gateway.daemon.gateway import Gateway
 from vedette_gateway.daemon.reserve import keep_reserve
+from vedette_gateway.daemon.restarts import Restarts
 from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.state import State
 from vedette_gateway.store.database import StoreError, damage_marker, is_damage
@@ -22,20 +23,33 @@ SLOW_START_USEC = 3600 * 10**6  # a repair, or a rebuild after an upgrade, reads
 
 
 def run_gateway(state: State, source: SettingsSource, stop: threading.Event, clock: Clock) -> None:
-    lock = state.create().lock()
     try:
-        for repairs_left in reversed(range(MAX_REPAIRS + 1)):
-            try:
-                _run_once(state, source, stop, clock)
-                return
-            except sqlite3.Error as error:
-                if not is_damage(error) or not repairs_left:
-                    _tell_of_stop(source, str(error), stop)
-                    raise StoreError(f"{state.database}: {error}") from error
-                damage_marker(state.database).touch()
+        lock = state.create().lock()
+    except OSError as error:  # a failing card is made read-only
+        if systemd.is_supervising():
+            _tell_of_stop(source, error.strerror or str(error), stop)
+        raise
+    try:
+        restarts = Restarts(state)
+        if systemd.is_supervising() and restarts.note_start(clock.wall_ms()):
+            _tell_of_restarts(source)
+        _run_and_repair(state, source, stop, clock)
+        restarts.note_clean_stop()
     finally:
         systemd.notify("STOPPING=1")
         lock.release()
+
+
+def _run_and_repair(state: State, source: SettingsSource, stop: threading.Event, clock: Clock) -> None:
+    for repairs_left in reversed(range(MAX_REPAIRS + 1)):
+        try:
+            _run_once(state, source, stop, clock)
+            return
+        except sqlite3.Error as error:
+            if not is_damage(error) or not repairs_left:
+                _tell_of_stop(source, str(error), stop)
+                raise StoreError(f"{state.database}: {error}") from error
+            damage_marker(state.database).touch()
 
 
 def _run_once(state: State, source: SettingsSource, stop: threading.Event, clock: Clock) -> None:
@@ -54,16 +68,23 @@ def _run_once(state: State, source: SettingsSource, stop: threading.Event, clock
         gateway.run(stop)
 
 
+def _tell_of_restarts(source: SettingsSource) -> None:
+    """Its runs may be too short for a notifier to send anything, or end before there is one."""
+    from vedette_gateway.outputs.notifications.recipients import tell_directly
+
+    text = "The gateway keeps failing and starting again, and may be NOT WATCHING. `journalctl -u vedette` says why"
+    log.error("%s", text)
+    tell_directly(source.load(), text)
+
+
 def _tell_of_stop(source: SettingsSource, cause: str, stop: threading.Event) -> None:
     """With no store there is no notifier, and nobody would know."""
-    from vedette_gateway.outputs.notifications.recipients import recipients
+    from vedette_gateway.outputs.notifications.recipients import tell_directly
 
     settings = source.load()
-    everyone = recipients(settings.notify)
     text = f"The gateway cannot open its store ({cause}), and is NOT WATCHING. Free some space, or check its disk"
-    for recipient in everyone:
-        recipient.send(f"{settings.site}: the gateway", text)
-    if everyone and systemd.is_supervising():
+    tell_directly(settings, text)
+    if settings.notify.has_recipients and systemd.is_supervising():
         systemd.notify(f"EXTEND_TIMEOUT_USEC={SLOW_START_USEC}\nWATCHDOG_USEC={SLOW_START_USEC}")
         log.error("%s", text)
         stop.wait(RETRY_AFTER_TELLING_S)

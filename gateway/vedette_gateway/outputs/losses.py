@@ -23,8 +23,7 @@ def _guarded(settings: Settings, nodes: list[str]) -> set[tuple[str, str]]:
 
 
 def _tell_of_last_message(old: Settings) -> None:
-    """One try, since their notifiers have gone with them."""
-    from vedette_gateway.outputs.notifications.recipients import recipients
+    """Their notifiers have gone with them."""
+    from vedette_gateway.outputs.notifications.recipients import tell_directly
 
-    for recipient in recipients(old.notify):
-        recipient.send(f"{old.site}: the gateway", "The settings have changed, and NOBODY will be told of alarms")
+    tell_directly(old, "The settings have changed, and NOBODY will be told of alarms")

@@ -5,14 +5,20 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from vedette_gateway.daemon import systemd
 from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.runtime.component import Status
+from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import incidents
+from vedette_models.errors import VedetteError
 
 if TYPE_CHECKING:
     from vedette_gateway.daemon.live_traffic import LiveTraffic
     from vedette_gateway.traffic.interface import InterfaceReader
+
+RETRY_EVERY_S = 10
+TELL_AFTER_S = 60  # an adapter on USB may come late in a boot
 
 
 class TrafficWatch(DaemonComponent):
@@ -21,6 +27,11 @@ class TrafficWatch(DaemonComponent):
         self._reader: InterfaceReader | None = None
         self._traffic: LiveTraffic | None = None
         self._stack = ExitStack()
+        self._interface = ""
+        self._problem: str | None = None  # why it cannot be opened
+        self._retries = Every(RETRY_EVERY_S, context.clock)
+        self._started_s = context.clock.monotonic_s()
+        self._has_told = False
 
     def started_with(self, settings: Settings) -> object:
         return settings.traffic
@@ -34,12 +45,22 @@ class TrafficWatch(DaemonComponent):
                 pipeline.changes.add(incident.closed_at(self.context.clock.wall_ms(), "unwatched"))
         if not settings.traffic.interface:
             return
-        from vedette_gateway.daemon.live_traffic import LiveTraffic
-        from vedette_gateway.traffic.interface import InterfaceReader
+        self._interface = settings.traffic.interface
+        self._try_watching()
+        if self._problem and not systemd.is_supervising():  # a service must watch the rooms regardless
+            raise VedetteError(self._problem)
 
-        self._reader = self._stack.enter_context(InterfaceReader(settings.traffic.interface, clock=self.context.clock))
-        self._traffic = LiveTraffic(self.context, self._reader.name)
-        self.workers.start("traffic", partial(self._reader.run, self._traffic.take))
+    def tick(self) -> None:
+        if not self._problem or not self._retries.is_due():
+            return
+        self._try_watching()
+        tell = self.context.pipeline.changes.tell
+        is_overdue = self.context.clock.monotonic_s() - self._started_s >= TELL_AFTER_S
+        if self._problem and is_overdue and not self._has_told:
+            self._has_told = True
+            tell(f"The network is NOT WATCHED: {self._problem}")
+        elif not self._problem and self._has_told:
+            tell(f"The network is watched again, on {self._interface}")
 
     def stop(self) -> None:
         self._stack.close()
@@ -53,6 +74,8 @@ class TrafficWatch(DaemonComponent):
 
     def status(self) -> dict[str, Status]:
         reader = self._reader
+        if self._problem:
+            return {"traffic": Status("not watched", self._problem)}
         if not reader or not self._traffic:
             return {"traffic": Status("not watched; set traffic.interface")}
         description = reader.coverage()
@@ -62,3 +85,16 @@ class TrafficWatch(DaemonComponent):
             description += f" Over {magnitude - 1:,} packets were dropped."
         gauges = {"packets_seen": reader.n_seen, "packets_dropped": reader.n_dropped + self._traffic.n_skipped}
         return {"traffic": Status(description, reader.problem, gauges=gauges)}
+
+    def _try_watching(self) -> None:
+        from vedette_gateway.daemon.live_traffic import LiveTraffic
+        from vedette_gateway.traffic.interface import InterfaceReader
+
+        try:
+            self._reader = self._stack.enter_context(InterfaceReader(self._interface, clock=self.context.clock))
+        except (VedetteError, OSError) as error:
+            self._problem = str(error)
+            return
+        self._problem = None
+        self._traffic = LiveTraffic(self.context, self._interface)
+        self.workers.start("traffic", partial(self._reader.run, self._traffic.take))

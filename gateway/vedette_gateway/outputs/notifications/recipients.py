@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import apprise
 
-from vedette_gateway.settings.schema import Notify
+from vedette_gateway.settings.schema import Notify, Settings
 from vedette_gateway.store.cursors import fingerprint, hand_over
 from vedette_gateway.store.database import Database
 from vedette_models.errors import VedetteError
@@ -47,6 +47,12 @@ def recipients(settings: Notify) -> list[Recipient]:
         if url not in settings.urls:
             everyone += _split(_services(url, f"the address of {name}"), name, f"{name} {url}", name)
     return everyone
+
+
+def tell_directly(settings: Settings, text: str) -> None:
+    """One try at each recipient, for when no notifier runs."""
+    for recipient in recipients(settings.notify):
+        recipient.send(f"{settings.site}: the gateway", text)
 
 
 def place_cursors(database: Database, current: list[Recipient]) -> None:
