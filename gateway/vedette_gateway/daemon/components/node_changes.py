@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from vedette_gateway.daemon.context import Context, DaemonComponent
+from vedette_gateway.pipeline.main_probes import forget_vacated_channels
 from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, Topic
 from vedette_gateway.records.reading import Reading
@@ -10,6 +11,7 @@ from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.times import DAY_MS
 
 NOTICES_EVERY_S = 2
+PROBES_EVERY_S = 2
 SUBJECT = "change"
 
 
@@ -17,11 +19,16 @@ class NodeChanges(DaemonComponent):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._notices = Every(NOTICES_EVERY_S, context.clock)
+        self._probe_checks = Every(PROBES_EVERY_S, context.clock)
 
     def tick(self) -> None:
         self.context.rollouts.tick(self.context.pipeline.silence.incidents)
         if self._notices.is_due():
             self._raise_notices()
+
+    def tick_store(self) -> None:
+        if self._probe_checks.is_due():
+            forget_vacated_channels(self.context.pipeline)
 
     def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         self.context.rollouts.note_stored(readings)
