@@ -9,6 +9,7 @@ from harness.rooms import DAY, detect
 from vedette_gateway.broker.accounts import Accounts
 from vedette_gateway.commands.types import RelearnNode
 from vedette_gateway.daemon.components.detection import DetectionWatch
+from vedette_gateway.daemon.components.node_changes import NodeChanges
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Limit, Serial, Settings, Source
 from vedette_gateway.wording.summaries import summary
@@ -34,6 +35,21 @@ def test_silence_goes_by_the_monotonic_clock_and_not_by_restarts(bench):
     assert summary(bench.incidents()[0]).startswith("No reading for 3 h")
     bench.send(reading(5))
     assert standing(bench) == [("silent", False)]
+
+
+@pytest.mark.parametrize("run_s", [7, 100])
+def test_a_gateway_that_keeps_restarting_still_finds_the_node_that_is_silent(bench, run_s):
+    for node in ("dead", "alive"):
+        bench.send([reading(seq) for seq in range(5)], node=node)
+    for run in range(350 // run_s):
+        bench.restart()
+        watch = bench.start(DetectionWatch)
+        for _ in range(run_s):
+            watch.tick()
+            watch.tick_store()
+            bench.clock.advance(1)
+        bench.send(reading(5 + run), node="alive")
+    assert [(one.node, one.kind) for one in bench.incidents()] == [("dead", "silent")]
 
 
 def live_through(bench, rounds, period_s):
@@ -146,6 +162,21 @@ def test_a_dead_sensor_stays_open_through_relearning_and_a_rebuild_and_becomes_a
 
 def by_minute(rows):
     return [Reading("a", START_MS + number * 60_000, row) for number, row in enumerate(rows) if row]
+
+
+@pytest.mark.parametrize("has_limit", [False, True])
+def test_the_probe_that_now_gives_temperature_is_missed_only_by_a_limit_on_its_old_name(tmp_path, has_limit):
+    probe = "probe_80000028c1d0"
+    bench = Bench(tmp_path, Settings(limits=[Limit(node="a", channel=probe, above=-15)] if has_limit else []))
+    bench.live(*[{probe: -19}] * 10)
+    bench.take({"main_probe": probe.removeprefix("probe_")}, leaf="health")
+    for minute in range(10):
+        changes = bench.start(NodeChanges)
+        bench.live(-19 + minute / 10)
+        changes.tick_store()
+        bench.restart()
+    assert standing(bench) == ([("sensor_fault", True)] if has_limit else [])
+    assert bench.pipeline.current_values("a").keys() == {"temperature"}
 
 
 def test_a_sensor_that_dies_a_second_time_is_missed_after_five_of_its_real_periods():

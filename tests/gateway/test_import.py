@@ -126,6 +126,15 @@ def test_an_import_that_is_cut_off_at_its_last_step_is_taken_in_once(tmp_path, s
     assert values(Bench(folder).stored()) == values(story[:100])
 
 
+def test_a_waiting_import_that_is_damaged_says_how_to_go_on(tmp_path, story):
+    folder = State(tmp_path / "state").create().path
+    staged_path(folder).write_bytes(b"no database" * 100)
+    with pytest.raises(VedetteError, match="delete it, and import again"):
+        bring(folder, story[:100])
+    staged_path(folder).unlink()
+    assert bring(folder, story[:100])[:2] == (100, 0)
+
+
 @pytest.mark.parametrize(
     ("text", "options", "said"),
     [

@@ -21,12 +21,14 @@ MAX_CHECK_PAUSE_S = 60  # after a longer one, the gateway itself was not listeni
 
 
 class Silence:
-    def __init__(self, still_open: Iterable[Incident], now_s: float) -> None:
+    def __init__(self, still_open: Iterable[Incident], unheard_s: Mapping[str, float], now_s: float) -> None:
+        """`unheard_s` is for how long earlier runs of the gateway have listened for each node in vain."""
         self.incidents = {incident.node: incident for incident in still_open if incident.kind == "silent"}
         self.expected: set[str] = set()  # whether or not they have ever been heard
         self.heard_instead: dict[str, tuple[str, ...]] = {}  # by node: topics that were heard and are like its own
-        # A node starts as just heard, since the gateway's own absence says nothing about it.
+        # Only time spent listening counts, since the gateway's own absence says nothing about a node.
         self._heard_at_s: dict[str, float] = {}
+        self._unheard_before_s = unheard_s  # until the first check
         self._offline: dict[str, tuple[float, str]] = {}  # since when, and who says so
         self._sources: dict[str, Source] = {}
         self._checked_s = now_s
@@ -65,6 +67,10 @@ class Silence:
         """As of the last check."""
         return self._checked_s - self._heard_at_s.get(node, self._checked_s)
 
+    def unheard_s(self) -> dict[str, float]:
+        """What the next run is to go on from, for the nodes that are not silent yet."""
+        return {node: self.quiet_s(node) for node in self._heard_at_s if node not in self.incidents}
+
     def is_overdue(self, node: str, info: NodeInfo, now_s: float) -> bool:
         return now_s - self._heard_at_s.get(node, now_s) >= self._patience_s(node, info) or node in self._offline
 
@@ -86,8 +92,11 @@ class Silence:
         changes = [self.incidents.pop(node).closed_at(now_ms, "removed") for node in self.incidents.keys() - watched]
         for node in self._heard_at_s.keys() - watched:
             del self._heard_at_s[node]
+        for node in watched.keys() - self._heard_at_s.keys():
+            self._heard_at_s[node] = now_s - self._unheard_before_s.get(node, 0)
+        self._unheard_before_s = {}
         for node, info in watched.items():
-            quiet_s = now_s - self._heard_at_s.setdefault(node, now_s)
+            quiet_s = now_s - self._heard_at_s[node]
             offline_since_s, offline_reason = self._offline.get(node, (now_s, None))
             is_silent = quiet_s >= self._patience_s(node, info) or now_s - offline_since_s >= OFFLINE_PATIENCE_S
             if not is_silent or (node not in self.incidents and pauses.at(node, now_ms)):

@@ -29,13 +29,14 @@ from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import events, incidents, journal, readings, recent
-from vedette_gateway.store.database import Database, add_number, get_number, newest_id, opened, set_number, transaction
+from vedette_gateway.store.database import Database, add_number, get_number, newest_id, set_number, transaction
 from vedette_gateway.store.detectors import save_states
 from vedette_gateway.store.nodes import load_nodes, save_nodes
 from vedette_gateway.store.repeats import RepeatFilter
 from vedette_gateway.store.retention import note_running_time
 from vedette_gateway.store.rollups import UnsavedRollups
-from vedette_gateway.store.staged import was_taken
+from vedette_gateway.store.staged import opened_staged, was_taken
+from vedette_gateway.store.unheard import load_unheard
 from vedette_gateway.times import Clock
 from vedette_models.sensors.scoring import SensorModel
 
@@ -57,7 +58,6 @@ class Pipeline:
         self.detector.set_single_pauses(journal.pauses(database))
         self.nodes = load_nodes(database)
         self.changes = PendingChanges(still_open)
-        self.silence = Silence(still_open, clock.monotonic_s())
         self.conditions = Conditions(still_open, clock, self.changes.add)
         self.attacks: dict[Key, Incident] = {}  # that are going on, also those that a mark keeps quiet
         self.listeners: list[Listener] = []
@@ -73,6 +73,7 @@ class Pipeline:
         self._unsaved = restore_detection(database, self.detector, self.nodes)
         self._was_rebuilt = bool(self._unsaved)
         self._redo_since_checkpoint()
+        self.silence = Silence(still_open, load_unheard(database, self.nodes), clock.monotonic_s())
         self._node_clocks = NodeClocks(
             clock, {node: info.period_s for node, info in self.nodes.items() if info.period_s}
         )
@@ -178,7 +179,7 @@ class Pipeline:
     def take_import(self, path: Path) -> None:
         """Takes in what `vedette import` has prepared, whole or not at all, and then deletes it."""
         self.checkpoint()
-        with opened(path) as staged:
+        with opened_staged(path) as staged:
             if not was_taken(self.database, staged):
                 changed, self._newest_id = take_import(staged, self.database, self.detector, self.nodes)
                 self._checkpoint_id = self._newest_id

@@ -1,13 +1,37 @@
 """An import that waits beside the store, in a store of its own, until the gateway takes it in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from vedette_gateway.store import sealed
-from vedette_gateway.store.database import Database, get_number, newest_id, set_number, used_bytes
+from vedette_gateway.store.database import (
+    Database,
+    StoreError,
+    damage_marker,
+    get_number,
+    newest_id,
+    opened,
+    set_number,
+    used_bytes,
+)
 
 
 def staged_path(folder: Path) -> Path:
     return folder / "import.sqlite"
+
+
+@contextmanager
+def opened_staged(path: Path) -> Iterator[Database]:
+    """Unlike the store, it is never repaired."""
+    try:
+        with opened(path) as staged:
+            yield staged
+    except StoreError as error:
+        if not damage_marker(path).exists():
+            raise
+        damage_marker(path).unlink()
+        raise StoreError(f"{path} is damaged; delete it, and import again") from error
 
 
 def was_taken(database: Database, staged: Database) -> bool:

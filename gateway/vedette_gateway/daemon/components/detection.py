@@ -12,12 +12,14 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Limit, Settings
+from vedette_gateway.store.unheard import save_unheard
 from vedette_gateway.wording.limits import describe_unmatched
 from vedette_gateway.wording.summaries import standing, summary
 
 log = logging.getLogger(__name__)
 
 CHECK_EVERY_S = 1
+FIRST_SAVE_AFTER_S = 2
 IDLE_LIMIT_AFTER_S = 3600  # for every node to have reported
 FAULT_OVER_AFTER_S = 6 * 3600
 IDLE_LIMITS = Topic(GATEWAY.name, "sensor_fault", "idle limits")
@@ -29,6 +31,7 @@ class DetectionWatch(DaemonComponent):
         self._settings = Settings()
         self._checks = Every(CHECK_EVERY_S, context.clock)
         self._started_s = context.clock.monotonic_s()
+        self._save_after_s: float = FIRST_SAVE_AFTER_S
 
     def start(self, settings: Settings) -> None:
         self.apply(settings)
@@ -48,6 +51,14 @@ class DetectionWatch(DaemonComponent):
             self.context.pipeline.run_clock(next((link.problem for link in links if link.problem), None))
             self._name_publisher_faults()
             self._raise_idle_limits()
+
+    def tick_store(self) -> None:
+        """At doubling intervals, which spares the card, and still keeps half of a run of any length."""
+        running_s = self.context.clock.monotonic_s() - self._started_s
+        if running_s >= self._save_after_s:
+            self._save_after_s = 2 * running_s
+            pipeline = self.context.pipeline
+            save_unheard(pipeline.database, pipeline.silence.unheard_s(), pipeline.nodes)
 
     def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         for incident in news:
