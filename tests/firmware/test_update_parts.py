@@ -86,3 +86,22 @@ def test_a_node_that_cannot_take_orders_is_named_and_holds_up_no_other(tmp_path,
     old, new = bench.context.rollouts.changes
     assert (old.stage, old.sealed_settings, new.stage) == ("unable", "", "waiting")
     assert words in old.reason
+
+
+def test_a_node_that_comes_back_from_each_trial_with_no_word_of_it_is_given_up(tmp_path):
+    """As one does whose flash is too full to note the failure."""
+    bench, key, orders = Bench(tmp_path), new_key(), []
+    NodeKeys(bench.state.keys).set("a", key)
+    rollouts = bench.context.rollouts
+    rollouts.publish = lambda _, payload: orders.append(Fernet(key).decrypt(json.loads(payload)["order"]))
+    bench.execute(set_command(bench.state, ["a"], NewSettings(period_s=60)))
+    idle = {"ticket": "t", "build": "b", "queued": 0, "confirmed": 1, "change": "", "is_on_trial": False}
+    for _ in range(50):
+        bench.clock.advance(100)
+        rollouts.tick(())
+        heads = [json.loads(order.split(b"\n")[0]) for order in orders]
+        n_trials = sum(head["action"] == "try" for head in heads)
+        answer = idle | {"echo": heads[-1]["echo"], "boot": n_trials, "failure": None, "n_pieces": 0}
+        token = Fernet(key).encrypt(json.dumps(answer).encode()).decode()
+        rollouts.hear("vedette/a/health", json.dumps({"answer": token}).encode())
+    assert (rollouts.changes[0].stage, n_trials) == ("failed", 10)

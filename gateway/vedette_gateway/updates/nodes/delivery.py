@@ -37,6 +37,7 @@ class Delivery:
         self._checksum = checksum(application) if application else None
         self._current_values = current_values
         self._move = move
+        self._tried_from_boot: int | None = None  # in which the node was last ordered to begin a trial
         self.faults: Counter[str] = Counter()  # by cause
 
     def advance(self, answer: Answer, may_begin: bool) -> None:
@@ -50,6 +51,8 @@ class Delivery:
             self._fail(answer.failure)
         elif answer.is_on_trial:  # of a change that was cancelled; it will go back
             return
+        elif self._tried_from_boot not in (None, answer.boot):  # it has restarted, and could not note why
+            self._fail(Failure(change.name_on_node, "reset", ""))
         elif answer.build == change.build and not change.is_forced:
             self._move(change, "current", "")
         elif answer.queued > MAX_BACKLOG:
@@ -63,13 +66,13 @@ class Delivery:
             self._move(self.change, "sending", "")
             self.exchange.order("write", self.change.name_on_node, data, piece=answer.n_pieces, file=name)
         elif not answer.queued or self._has_stored_from(answer):  # or one trial after another could hide a thaw
-            self._start_trial()
+            self._start_trial(answer.boot)
 
     def _has_stored_from(self, answer: Answer) -> bool:
         """A node sends its oldest first, so then all from before its last start has come."""
         return self.latest is not None and self.latest.boot == answer.boot
 
-    def _start_trial(self) -> None:
+    def _start_trial(self, boot: int) -> None:
         change = self.change
         change.before = self._current_values()
         if probe := self._named.get("main_probe"):  # its values are to move to `temperature`
@@ -78,6 +81,7 @@ class Delivery:
                 return
             change.before["temperature"] = change.before.pop(f"probe_{probe}")
         self._move(change, "trial", "")
+        self._tried_from_boot = boot
         self.exchange.order("try", change.name_on_node, self._settings, checksum=self._checksum)
 
     def _judge(self, answer: Answer) -> None:
@@ -92,6 +96,7 @@ class Delivery:
         change = self.change
         objection = change.reason if change.stage == "trial" else ""
         change.n_trials += 1
+        self._tried_from_boot = None
         self.faults[failure.cause] += failure.cause != "reset"
         is_wrong_wifi = failure.cause == "wifi" and "wifi" in self._named
         is_certain = objection or is_wrong_wifi or failure.cause == "crash"
