@@ -62,6 +62,16 @@ def test_each_probe_is_followed_by_its_serial_number(site, tmp_path):
     assert {reading.get("temperature") for reading in site.stored()} == {-18.06, None}
 
 
+def test_a_probe_takes_the_place_of_one_that_is_gone_from_a_full_wire(site, tmp_path):
+    others = {f"{number:012x}": 4 for number in range(1, 8)}
+    channels = {f"probe_{serial}": 4 for serial in others}
+    settings = {"sensors": ("ds18b20",), "find_sensors": False}
+    with start(site, tmp_path, settings, probes=others | {FIRST: -18}) as board:
+        await_values(site, **channels, **{f"probe_{FIRST}": -18})
+        board.change(probes=others | {SECOND: -17})
+        await_values(site, **channels, **{f"probe_{SECOND}": -17})
+
+
 def test_a_door_left_open_a_leak_and_a_replaced_probe(tmp_path):
     limits = '[[limits]]\nchannel = "door"\nabove = 0\nminutes = 0.02\n[[limits]]\nchannel = "leak"\nabove = 0\n'
     pins = Pins(door=32, leak=33)

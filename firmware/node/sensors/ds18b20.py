@@ -56,9 +56,12 @@ class Ds18b20:
 
     def _search(self) -> None:
         """Each time, so that a probe may be added at any time. One that a noisy search misses is still asked."""
-        for rom in self._bus.scan():
+        found = self._bus.scan()
+        for rom in found:
             if rom[0] == _FAMILY and not self._bus.crc8(rom):
                 serial = bytes(reversed(rom[1:7])).hex()
+                if len(self.roms) >= _MAX_PROBES and serial not in self.roms:  # it may replace one that is gone
+                    self.roms = {other: known for other, known in self.roms.items() if known in found}
                 if len(self.roms) < _MAX_PROBES or serial == self._main:
                     self.roms[serial] = rom
 
