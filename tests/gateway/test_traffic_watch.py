@@ -74,3 +74,15 @@ def test_a_new_device_waits_for_the_digest(bench, tmp_path):
     [held] = incidents.held(bench.database, "notice")
     line = News(1, held.incident, whats=["digest"]).line(bench.settings)
     assert line == f"Espressif device: {summary(notice)}"
+
+
+def test_a_phone_that_is_labelled_while_the_gateway_runs_is_not_forgotten(bench, tmp_path):
+    path, traffic = tmp_path / "lan.pcap", LiveTraffic(bench.context, "eth0")
+    phone = lan.Host("02:11:22:33:44:55", "192.168.7.80")
+    router = lan.every(40_000, 0, 400_000, lan.ask(lan.ROUTER, lan.LAPTOP))
+    hear_frames(bench, traffic, path, [(0, lan.ask(phone, lan.ROUTER)), *router])
+    bench.execute(LabelDevice(phone.hardware, "My phone"))
+    bench.clock.advance(600)
+    hear_frames(bench, traffic, path, router, 500_000)
+    weeks_later = [(0, lan.ask(lan.LOCK, lan.ROUTER)), (100, lan.ask(phone, lan.ROUTER))]
+    assert [one.node for one in hear_frames(bench, traffic, path, weeks_later, 40 * 86_400)] == [lan.LOCK.address]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from vedette_gateway.daemon.context import Context
 from vedette_gateway.daemon.traffic_samples import RowSample
+from vedette_gateway.records.device import Device
 from vedette_gateway.records.evidence import Party, with_parties
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.runtime.schedule import Every
@@ -16,6 +17,7 @@ from vedette_gateway.store import devices, incidents
 from vedette_gateway.store.database import opened
 from vedette_gateway.store.shadow import ScoreTotals
 from vedette_gateway.store.traffic import SAMPLE_MS, SAMPLE_ROWS, ordinary_rows, save_sample
+from vedette_gateway.traffic.addresses import hardware_from_text
 from vedette_gateway.traffic.monitor import Monitor
 from vedette_gateway.traffic.watcher import Watcher
 from vedette_models.bundles.file import load_bundle, starter_path
@@ -54,6 +56,7 @@ class LiveTraffic:
         self._frame_features = cic.CicFeatures()
         watcher, self._benchmark = self._load_active()
         self._monitor = Monitor(watcher, devices.all_devices(database), devices.load_habits(database))
+        self._note_labels()
         self._shadow = self._load_shadow()
 
     @property
@@ -83,7 +86,15 @@ class LiveTraffic:
         """Work for the main loop: to store the devices as they are now."""
         self._monitor.inventory.has_news = False
         habits = self._monitor.encode_habits() if with_habits else {}
-        return partial(devices.save_devices, self._context.pipeline.database, self._monitor.devices(), habits)
+        return partial(self._save, self._monitor.devices(), habits)
+
+    def _save(self, listed: list[Device], habits: dict[str, bytes]) -> None:
+        self._note_labels()
+        devices.save_devices(self._context.pipeline.database, listed, habits)
+
+    def _note_labels(self) -> None:
+        labelled = devices.labelled(self._context.pipeline.database)
+        self._monitor.inventory.labelled = frozenset(map(hardware_from_text, labelled))
 
     def _load_active(self) -> tuple[Watcher, Watcher | None]:
         """A benchmark's model raises only notices, so the starter runs beside it for the alarms."""

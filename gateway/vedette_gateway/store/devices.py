@@ -28,6 +28,10 @@ def label_of(database: Database, hardware: str) -> str:
     return str(row[0]) if row else ""
 
 
+def labelled(database: Database) -> list[str]:
+    return [hardware for (hardware,) in database.execute("SELECT hardware FROM devices WHERE label != ''")]
+
+
 def set_label(database: Database, hardware: str, label: str) -> bool:
     """Returns whether there is such a device."""
     return database.execute("UPDATE devices SET label = ? WHERE hardware = ?", (label, hardware)).rowcount > 0

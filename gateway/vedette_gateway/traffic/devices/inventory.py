@@ -38,13 +38,13 @@ class Entry:
     addresses: list[Address] = field(default_factory=list)
     dhcp_name: str = ""
     mdns_name: str = ""
-    is_labelled: bool = False  # and so never forgotten
     is_listed: bool = False
 
 
 class Inventory:
     def __init__(self, devices: Iterable[Device] = ()) -> None:
         self.listed = {addresses.hardware_from_text(device.hardware): _entry(device) for device in devices}
+        self.labelled: frozenset[Hardware] = frozenset()  # are never forgotten; any thread may replace this
         self.waiting: deque[tuple[float, Hardware]] = deque()  # when each candidate is due to be listed
         self.has_news = False  # beyond when devices were last seen
         self._candidates: Recent[Hardware, Entry] = Recent(MAX_CANDIDATES)
@@ -170,7 +170,7 @@ class Inventory:
         """Devices that were heard on several days give way only to age, so that forged ones cannot push them out."""
         if now - self._full_s < WAIT_S:
             return False
-        unlabelled = {hardware: entry for hardware, entry in self.listed.items() if not entry.is_labelled}
+        unlabelled = {hardware: entry for hardware, entry in self.listed.items() if hardware not in self.labelled}
         for hardware, entry in unlabelled.items():
             if hardware & LOCAL_BIT and now - entry.last_s > RANDOM_KEPT_S:
                 del self.listed[hardware]
@@ -197,7 +197,6 @@ def _entry(device: Device) -> Entry:
         addresses=list(map(addresses.from_text, device.addresses)),
         dhcp_name=device.dhcp_name,
         mdns_name=device.mdns_name,
-        is_labelled=bool(device.label),
         is_listed=True,
     )
 
