@@ -14,6 +14,7 @@ from vedette_cloud.publishing.absences import AbsenceWatch
 from vedette_cloud.publishing.client import HubClient
 from vedette_cloud.publishing.hub import Hub, HubNotify
 from vedette_cloud.publishing.overview import all_sites, lines_of
+from vedette_gateway.daemon.components.uplink import HubUplink
 from vedette_gateway.records.evidence import NoReadings, Verbatim
 from vedette_gateway.records.incident import Incident, node_source
 from vedette_gateway.settings.schema import Settings
@@ -108,6 +109,16 @@ def test_only_a_site_that_says_so_counts_as_well(hub, tmp_path):
     assert "does not say" in lines_of(views["released"])[0]
     bench.clock.advance(301)
     assert not any(view.is_well for view in all_sites(client))
+
+
+def test_nodes_that_were_only_imported_do_not_count_as_watched(hub, tmp_path):
+    bench = Bench(tmp_path / "site")
+    client = HubClient(hub, bench.clock)
+    hub.pair("shop")
+    bench.pipeline.edit_node("milk").is_only_imported = True
+    hear(client, "shop", HubUplink(bench.context)._site_status())
+    [view] = all_sites(client)
+    assert (view.is_well, view.headline()) == (False, "no open alarms, no nodes")
 
 
 def test_alarms_are_counted_a_week_before_and_after_each_model(tmp_path):

@@ -70,7 +70,8 @@ class HubUplink(DaemonComponent):
 
         context = self.context
         pipeline = context.pipeline
-        nodes = {name: NodeInfo() for name in pipeline.silence.expected} | dict(pipeline.nodes)
+        heard = {name: info for name, info in dict(pipeline.nodes).items() if not info.is_only_imported}
+        nodes = {name: NodeInfo() for name in pipeline.silence.expected} | heard
         problems = context.vitals.problems()
         if context.loop.store_problem:  # then its incidents are not in the store
             problems["store"] = context.loop.store_problem
