@@ -9,6 +9,7 @@ from vedette_gateway.detection.episode import Episode, Moment, Update, begin_epi
 from vedette_gateway.detection.explain import Finding
 from vedette_gateway.records.evidence import Trend
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
+from vedette_models.sensors.neighbours import Company
 from vedette_models.sensors.signals import Quantity
 from vedette_models.sensors.state import HIGH, LOW
 from vedette_models.sensors.usual import RECURRENCE_DAYS
@@ -17,6 +18,9 @@ from vedette_models.sensors.usual import RECURRENCE_DAYS
 LASTING = ((0.7, 30 * MINUTE_MS), (0.45, 90 * MINUTE_MS), (0.3, 4 * HOUR_MS))
 LASTING_GAIN = 1.5  # and counts for so much more
 LASTING_SCORE = min(score for score, _ in LASTING)
+# Far less will do for a temperature that leaves its neighbours behind, since no weather explains that.
+ALONE_SCORE = 0.05
+ALONE_MS = 6 * HOUR_MS
 MAX_LASTING_BREAK_MS = 65 * MINUTE_MS
 FAMILIAR_MS = 7 * DAY_MS
 MARGINAL_SCORE = 2.0
@@ -64,14 +68,14 @@ class Episodes(CheckState):
                 episode.is_relearned = True
 
     def judge(
-        self, name: str, moment: Moment, explain: Callable[[], Finding | None], is_shared: Callable[[], bool]
+        self, name: str, moment: Moment, explain: Callable[[bool], Finding | None], company: Callable[[], Company]
     ) -> tuple[list[Update], Lesson]:
-        """One step of one channel. `is_shared` says whether the neighbours move alike."""
-        moment = self._weigh(name, moment)
+        """One step of one channel. `explain` is told whether it is harm. `company` is what the neighbours do."""
+        moment = self._weigh(name, moment, company)
         for episode in self.going_on.get(name, {}).values():
             episode.follow(moment)
-        finding = explain() if max(moment.oddness, moment.harm) >= 1 else None
-        raised = self._raise(name, moment, finding, is_shared) if finding else None
+        finding = explain(moment.harm >= LASTING_SCORE) if max(moment.oddness, moment.harm) >= 1 else None
+        raised = self._raise(name, moment, finding, company) if finding else None
         updates = []
         lesson = Lesson()
         for episode in list(self.going_on.get(name, {}).values()):
@@ -85,13 +89,16 @@ class Episodes(CheckState):
                 lesson = lesson._replace(in_notice=True, in_alarm=lesson.in_alarm or episode.is_doubted)
         return updates, lesson
 
-    def _weigh(self, name: str, moment: Moment) -> Moment:
+    def _weigh(self, name: str, moment: Moment, company: Callable[[], Company]) -> Moment:
         """Harm that lasts counts for more, and oddness that keeps coming back counts for less."""
         time_ms = moment.time_ms
         harm = moment.harm
         for score, needed_ms in LASTING:
             if harm >= score and self._lasted_ms(f"{name} {score}", time_ms) >= needed_ms:
                 moment = moment._replace(harm=max(harm * LASTING_GAIN, 1))
+        is_alone = name == "temperature" and harm >= ALONE_SCORE and company() == "alone"
+        if is_alone and self._lasted_ms(f"{name} alone", time_ms) >= ALONE_MS:
+            moment = moment._replace(harm=max(moment.harm, 1))
         # After a few marginal notices, the next one must stand out more.
         recent = [old for old in self.precedents.get(name, ()) if 0 <= time_ms - old.began_ms < FAMILIAR_MS]
         if name not in self.going_on and sum(old.peak_oddness < MARGINAL_SCORE for old in recent) >= N_MARGINAL:
@@ -105,7 +112,7 @@ class Episodes(CheckState):
         self.harmful[key] = (since_ms, time_ms)
         return time_ms - since_ms
 
-    def _raise(self, name: str, moment: Moment, finding: Finding, is_shared: Callable[[], bool]) -> Episode | None:
+    def _raise(self, name: str, moment: Moment, finding: Finding, company: Callable[[], Company]) -> Episode | None:
         """The episode that a high score belongs to, which may be new. None if it is no fault."""
         going_on = self.going_on.get(name, {})
         episode = going_on.get(finding.trend)
@@ -117,12 +124,12 @@ class Episodes(CheckState):
             episode.is_on_timer = self._is_on_timer(episode)
             self.going_on[name] = going_on | {episode.trend: episode}
         episode.peak_oddness = max(episode.peak_oddness, moment.oddness)
-        if moment.harm >= 1 and not episode.is_alarm and not self._is_excused(episode, is_shared):
+        if moment.harm >= 1 and not episode.is_alarm and not self._is_excused(episode, company):
             episode.is_alarm = True
             episode.is_on_timer = False
         return episode
 
-    def _is_excused(self, episode: Episode, is_shared: Callable[[], bool]) -> bool:
+    def _is_excused(self, episode: Episode, company: Callable[[], Company]) -> bool:
         """Marginal harm stays a notice if the neighbours share it, or if its like has just come and gone by itself."""
         if episode.is_harmless:
             return True
@@ -132,7 +139,7 @@ class Episodes(CheckState):
             old.was_marginal_alarm and old.trend == episode.trend and 0 <= episode.began_ms - old.began_ms < FAMILIAR_MS
             for old in self.precedents.get(episode.channel, ())
         )
-        return has_precedent or is_shared()
+        return has_precedent or company() == "shared"
 
     def _end(self, episode: Episode) -> None:
         name = episode.channel

@@ -18,6 +18,7 @@ from vedette_models.arrays import Doubles, decode_array, encode_array
 from vedette_models.machines.names import match_channels
 from vedette_models.machines.scoring import MachineModel, MachineState
 from vedette_models.machines.views import blocks
+from vedette_models.sensors.neighbours import no_company
 from vedette_models.sensors.state import HIGH, LOW, N_HOURS
 from vedette_models.sensors.usual import SPREAD_IN_UNITS
 
@@ -82,7 +83,7 @@ class _Machine:
                     is_named = name in named
                     moment = Moment(row.time_ms, 0, level, 0, oddness * is_named, harm * is_named)
                     explain = partial(self._explain, self.columns[name], level, usual)
-                    updates, _ = episodes.judge(name, moment, explain, lambda: False)
+                    updates, _ = episodes.judge(name, moment, explain, no_company)
                     yield from ((row.number, update) for update in updates)
 
     def _count(self, total: float, is_high: bool, rare_score: float) -> tuple[float, float]:
@@ -110,7 +111,7 @@ class _Machine:
         named = [name for name, column in self.columns.items() if is_named[column]]
         return sorted(named, key=lambda name: -parts[self.columns[name]])[:MAX_NAMED]
 
-    def _explain(self, column: int, level: float, usual: Doubles) -> Finding:
+    def _explain(self, column: int, level: float, usual: Doubles, _is_harm: bool) -> Finding:
         low, high = usual[:, column].tolist()
         least_unit = MIN_UNIT_SHARE * float(self.saved.state.memory.span[column])
         return Finding(

@@ -8,7 +8,7 @@ from operator import itemgetter
 import numpy as np
 
 from vedette_gateway.detection.episode import Moment, Update
-from vedette_gateway.detection.episodes import LASTING_SCORE, Episodes, Lesson
+from vedette_gateway.detection.episodes import ALONE_SCORE, Episodes, Lesson
 from vedette_gateway.detection.explain import explain, jitter_size
 from vedette_gateway.detection.machines import Machines
 from vedette_gateway.detection.series import CLIMATE_WIDTH, Channels, NodeSeries
@@ -16,7 +16,7 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Sensitivity
 from vedette_models.arrays import Flags, Floats
 from vedette_models.sensors import usual
-from vedette_models.sensors.neighbours import Neighbours
+from vedette_models.sensors.neighbours import Neighbours, no_company
 from vedette_models.sensors.scoring import HARM, ODDNESS, Pass, SensorModel, learn, observe
 from vedette_models.sensors.state import N_DAYS, N_HOURS, States, n_channels
 
@@ -84,7 +84,7 @@ class Scorer:
         updates: list[IndexedUpdate] = []
         lessons = np.zeros((len(scores), len(Lesson._fields)), bool)
         owners = self.series.owners[scores.shape[1]]
-        is_high: Flags = (scores[..., ODDNESS] >= 1) | (scores[..., HARM] >= LASTING_SCORE)  # (n_steps, n_channels)
+        is_high: Flags = (scores[..., ODDNESS] >= 1) | (scores[..., HARM] >= ALONE_SCORE)  # (n_steps, n_channels)
         has_high = np.logical_or.reduceat(is_high.any(axis=1), seen.runs.first).tolist()
         for run, series in enumerate(seen.runs.series.tolist()):
             node, channels = owners[series]
@@ -97,10 +97,10 @@ class Scorer:
                     continue
                 moment = self._moment(seen, scores, row, signal)
                 if not isnan(moment.level):
-                    find = partial(explain, states, seen, row, signal, moment.harm >= LASTING_SCORE)
+                    find = partial(explain, states, seen, row, signal)
                     closer = int(seen.steps.closers[row])
-                    is_shared = partial(neighbours.move_alike, series, closer, signal) if neighbours else lambda: False
-                    own_updates, lesson = episodes.judge(name, moment, find, is_shared)
+                    company = partial(neighbours.company, series, closer, signal) if neighbours else no_company
+                    own_updates, lesson = episodes.judge(name, moment, find, company)
                     updates += [(closer, update) for update in own_updates]
                     lessons[row] |= lesson
         in_notice, in_alarm, adopts, forgives = lessons.T

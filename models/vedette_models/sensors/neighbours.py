@@ -1,5 +1,7 @@
 """Whether other nodes move as one does, as they do with the weather or a building's heating."""
 
+from typing import Literal
+
 import numpy as np
 
 from vedette_models.arrays import Doubles, Ints
@@ -14,6 +16,9 @@ FRESH_HOURS = 1
 MIN_DEPARTURES = np.array([2.0, 8.0])  # by channel, in °C and points
 ALIKE_SHARE = 0.7  # of a node's departure, which a neighbour must show too
 ALIKE_NEIGHBOURS = 1 / 3  # the share of them that must
+STEADY_SHARE = 0.3  # of a node's departure, which the median neighbour stays under if the node is alone in it
+
+Company = Literal["shared", "alone", "unclear"]
 
 
 class Neighbours:
@@ -38,15 +43,18 @@ class Neighbours:
         states["departures"][runs.series] = self._departures[runs.last]
         states["departure_ms"][runs.series] = steps.times_ms[runs.last]
 
-    def move_alike(self, series: int, closer: int, signal: int) -> bool:
+    def company(self, series: int, closer: int, signal: int) -> Company:
         """For the step of `series` that the reading at index `closer` completed."""
         times_ms, departures = self._as_of(closer)
         own = departures[series, signal]
         is_neighbour = (np.abs(times_ms - times_ms[series]) <= self._fresh_ms) & ~np.isnan(departures[:, signal])
         is_neighbour[series] = False
         if not (abs(own) >= MIN_DEPARTURES[signal] and is_neighbour.any()):
-            return False
-        return bool(np.mean(departures[is_neighbour, signal] / own >= ALIKE_SHARE) >= ALIKE_NEIGHBOURS)
+            return "unclear"
+        shares = departures[is_neighbour, signal] / own
+        if np.mean(shares >= ALIKE_SHARE) >= ALIKE_NEIGHBOURS:
+            return "shared"
+        return "alone" if np.median(shares) < STEADY_SHARE else "unclear"
 
     def _as_of(self, closer: int) -> tuple[Ints, Doubles]:
         """Every series' latest step by then: its time, and its departures (n_series, n_channels)."""
@@ -58,6 +66,11 @@ class Neighbours:
         times_ms[runs.series] = np.where(n_done > 0, self._steps.times_ms[rows], self._before_ms)
         departures[runs.series] = np.where(n_done[:, None] > 0, self._departures[rows], self._before)
         return times_ms, departures
+
+
+def no_company() -> Company:
+    """For a channel that is not compared with the neighbours'."""
+    return "unclear"
 
 
 def _slow_levels(runs: Runs, levels: Doubles, elapsed_h: Doubles, start: Doubles) -> Doubles:
