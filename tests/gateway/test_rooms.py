@@ -242,6 +242,15 @@ def test_marginal_harm_that_the_neighbours_share_stays_a_notice_and_great_harm_d
     assert n_alarms(together, degrees=-12) == 3
 
 
+def test_a_creep_that_the_neighbours_do_not_share_is_an_alarm_sooner():
+    def hours_to_alarm(**neighbours):
+        creeping = {"temperature": shifted(plain_room(15), -12, over_min=6 * DAY)["temperature"]}
+        [alarm] = alarms(detect(readings(a=creeping, **neighbours)[::5]))
+        return (minute(alarm.alarm_since) - FAULT) / 60
+
+    assert 0 < hours_to_alarm(b=plain_room(15, 1)) < hours_to_alarm() - 6
+
+
 def test_neighbours_never_excuse_a_freezer_that_warms():
     def first_alarm(*nodes):
         found = detect(readings(**{node: shifted(fridge(9, -17), 12, over_min=900) for node in nodes}))
