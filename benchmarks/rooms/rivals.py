@@ -19,6 +19,7 @@ class WithoutNetwork:
     """The same features, memory and incident rules. The score is the error of reconstructing everything as usual."""
 
     features = Features()
+    machines = ()
 
     def __init__(self, thresholds=(1, 1)):
         self.thresholds = np.array(thresholds, np.float32)
