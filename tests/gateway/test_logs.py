@@ -292,3 +292,25 @@ def test_the_public_logs(public_data):
         log = read_logs(sorted(folder.glob(pattern)), LogOptions(**options))
         assert len(log.table) == n_rows
         assert 15 < log.table["temperature"].median() < 35
+
+
+@pytest.mark.parametrize(
+    ("header", "offset", "zone", "is_said"),
+    [
+        ("time", "", "UTC", True),
+        ("time", "Z", "UTC", False),
+        ("time", "", "Asia/Tokyo", False),
+        ("Time (UTC)", "", "UTC", False),
+    ],
+)
+def test_it_says_when_it_takes_times_as_utc(tmp_path, header, offset, zone, is_said):
+    log = tmp_path / "log.csv"
+    log.write_text(f"{header},temperature\n2026-01-01 00:00{offset},4\n2026-01-01 00:05{offset},5\n")
+    notes = read_logs([log], LogOptions(timezone=zone)).notes
+    assert any("taken as UTC" in note for note in notes) == is_said
+
+
+def test_a_capture_is_not_taken_for_a_log_in_another_encoding(tmp_path):
+    (tmp_path / "lan.pcap").write_bytes(b"\xd4\xc3\xb2\xa1\x02\0\x04\0")
+    with pytest.raises(DataError, match="packet capture"):
+        read_logs([tmp_path / "lan.pcap"], LogOptions())

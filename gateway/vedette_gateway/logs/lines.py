@@ -58,6 +58,8 @@ def read_lines(path: Path) -> Iterator[list[str]]:
 def _blocks(path: Path) -> Iterator[str]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError("it is a spreadsheet; save it as CSV")
+    if path.name.lower().removesuffix(".gz").endswith((".pcap", ".pcapng")):
+        raise DataError("it is a packet capture, and no sensor log; `vedette replay` takes captures")
     opener = OPENERS.get(path.suffix.lower())
     _refuse_oversized(path.stat().st_size)
     n_read = 0

@@ -47,6 +47,8 @@ def read_times(column: "pd.Series[str]", header: str, options: LogOptions, surve
             _refuse_incomplete(sample, are_repeated=len(cells) < len(column) / 2)
         times = _from_text(cells, sample, options, survey)
         is_local = survey.once("local", lambda: sample.map(lambda cell: bool(_ZONED.search(cell))).mean() <= 0.5)
+    if is_local and zone is UTC and not re.search("GMT|UTC", header):
+        survey.say("its times name no zone, and were taken as UTC; if they are local times, give --timezone")
     times = _to_utc(times[cell_of_row], zone, survey) if is_local else times[cell_of_row]
     return np.where((times >= EARLIEST_MS) & (times < LATEST_MS), times, np.nan)
 
