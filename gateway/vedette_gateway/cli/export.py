@@ -1,18 +1,17 @@
 """vedette export"""
 
 import sys
-from datetime import date, datetime
+from datetime import date
 from typing import Annotated
 
 import typer
 
 from vedette_gateway.cli.collector import spare_collector
-from vedette_gateway.cli.options import StateOption
+from vedette_gateway.cli.options import StateOption, date_option
 from vedette_gateway.state import State
 from vedette_models.errors import VedetteError
 
 app = typer.Typer()
-DATE = ["%Y-%m-%d"]
 EARLIEST = date(1970, 1, 2)
 LATEST = date(2200, 1, 1)
 
@@ -21,8 +20,8 @@ LATEST = date(2200, 1, 1)
 def export(
     state: StateOption = None,
     node: Annotated[list[str] | None, typer.Option(help="Only this node; may be repeated.")] = None,
-    first: Annotated[datetime | None, typer.Option("--from", formats=DATE, metavar="DATE")] = None,
-    last: Annotated[datetime | None, typer.Option("--to", formats=DATE, metavar="DATE", help="It is included.")] = None,
+    first: Annotated[date | None, date_option("--from", "Such as 2027-01-01.")] = None,
+    last: Annotated[date | None, date_option("--to", "It is included.")] = None,
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Of those dates [default: the site's]")] = None,
 ) -> None:
     """Write the stored readings, as they were measured, as a CSV log to standard output."""
@@ -33,8 +32,8 @@ def export(
     folder = State.at(state).existing()
     span = None
     if first or last:
-        first_day = max(first.date(), EARLIEST) if first else EARLIEST
-        last_day = min(last.date(), LATEST) if last else LATEST
+        first_day = max(first, EARLIEST) if first else EARLIEST
+        last_day = min(last, LATEST) if last else LATEST
         if first_day > last_day:
             raise VedetteError("--from is after --to")
         try:

@@ -21,12 +21,14 @@ def import_(
     config: options.ConfigOption = None,
 ) -> None:
     """Bring earlier history into the store. Nodes learn from it, and nobody is notified."""
+    from vedette_gateway.logs.nodes import DEFAULT_NODE
     from vedette_gateway.replay.import_logs import import_logs
     from vedette_gateway.state import State
 
     spare_collector()
     folder = State.at(state)
-    imported = import_logs(folder, folder.settings(config), logs, log_options())
+    chosen = log_options()
+    imported = import_logs(folder, folder.settings(config), logs, chosen)
     if imported.n_future:
         print(f"Left out {_readings(imported.n_future)} with a time in the future; see --timezone.")
     if imported.n_known:
@@ -37,6 +39,8 @@ def import_(
     names = ", ".join(sorted(imported.nodes)[:MAX_LISTED])
     more = f" and {len(imported.nodes) - MAX_LISTED} more" if len(imported.nodes) > MAX_LISTED else ""
     print(f"Imported {_readings(imported.n_new)} of {names}{more} into {folder.path}.")
+    if imported.nodes == [DEFAULT_NODE] and not chosen.node:
+        print("For a node of another name to learn from them, import the log again with --node NAME.")
 
 
 def _readings(count: int) -> str:

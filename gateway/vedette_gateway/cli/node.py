@@ -88,8 +88,12 @@ def take_keys(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], s
 @app.command("list")
 def list_nodes(state: StateOption = None) -> None:
     """List the nodes that have credentials."""
-    for name in node_changes.with_credentials(State.at(state)):
+    folder = State.at(state)
+    names = node_changes.with_credentials(folder)
+    for name in names:
         print(name)
+    if not names:
+        print(f"No node has credentials in {folder.path}; `vedette node add NAME` makes them.", file=sys.stderr)
 
 
 @app.command()

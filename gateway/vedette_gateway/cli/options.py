@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from datetime import date, datetime
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -24,6 +25,18 @@ ConfigOption = Annotated[
 UnitFolder = Annotated[
     Path | None, typer.Option("--units", metavar="DIR", help="Only write the units, into this folder.")
 ]
+
+
+def _read_date(text: str) -> date:
+    try:
+        return datetime.strptime(text, "%Y-%m-%d").date()  # noqa: DTZ007 - only the day is kept
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is no day of the calendar; write it as in 2027-01-31") from None
+
+
+def date_option(name: str, help_text: str) -> Any:
+    return typer.Option(name, parser=_read_date, metavar="DATE", help=help_text)
+
 
 Columns = Annotated[
     list[str] | None,

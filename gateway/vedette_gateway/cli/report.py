@@ -1,24 +1,23 @@
 """vedette report"""
 
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vedette_gateway.cli.options import ConfigOption, StateOption
+from vedette_gateway.cli.options import ConfigOption, StateOption, date_option
 from vedette_gateway.state import State
 from vedette_models.errors import VedetteError
 
 app = typer.Typer()
-DATE = ["%Y-%m-%d"]
 FORMATS = {".html": "html", ".htm": "html", ".csv": "csv", ".json": "json"}
 
 
 @app.command()
 def report(
-    first: Annotated[datetime, typer.Option("--from", formats=DATE, metavar="DATE", help="Such as 2027-01-01.")],
-    last: Annotated[datetime, typer.Option("--to", formats=DATE, metavar="DATE", help="It is included.")],
+    first: Annotated[date, date_option("--from", "Such as 2027-01-01.")],
+    last: Annotated[date, date_option("--to", "It is included.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ending in .html, .csv or .json.")],
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="[default: the site's]")] = None,
     node: Annotated[list[str] | None, typer.Option(help="Only this node; may be repeated.")] = None,
@@ -38,7 +37,8 @@ def report(
     check_output(out, {"html": "page", "csv": "record", "json": "JSON file"}[file_format])
     folder = State.at(state).existing()
     with opened(folder.database) as database:
-        dates = (first.date(), last.date())
-        record = build_record(database, folder.settings(config), dates, timezone, node or [], Clock().wall_ms())
+        record = build_record(database, folder.settings(config), (first, last), timezone, node or [], Clock().wall_ms())
     write_atomically(out, record_file(record, file_format))
     print(f"Wrote {out}: {record['from']} to {record['to']} in {record['timezone']}, nodes: {len(record['nodes'])}.")
+    if not any(part["days"] for part in record["nodes"].values()):
+        print("There is no reading on those days; `vedette status` shows when each node last reported.")
