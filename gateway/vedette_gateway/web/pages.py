@@ -59,16 +59,17 @@ class Pages:
         units = units_of(request)
         recent = incidents.search(self._backend, incidents.IncidentQuery(node["name"]), units, NODE_INCIDENTS)
         listed = incidents.all_open(self._backend, units, node["name"]) + [past for past in recent if past["closed"]]
-        return render(
-            request, "node", node=node, incidents=listed, spans=SPANS, hours=query(request, charts.SeriesQuery).hours
-        )
+        asked = query(request, charts.SeriesQuery, to_now=True)
+        earlier, later = charts.neighbours(self._backend, node["name"], asked)
+        facts: Json = {"spans": SPANS, "hours": asked.hours, "end": asked.end, "earlier": earlier, "later": later}
+        return render(request, "node", node=node, incidents=listed, **facts)
 
     def _compare(self, request: Request) -> HTMLResponse:
         asked = query(request, charts.CompareQuery)
-        chosen = request.query_params.getlist("node") or self._backend.settings.members(
-            request.query_params.get("group")
-        )
         known = self._backend.node_infos()
+        group = request.query_params.get("group") or None  # with none, the nodes that are in no group
+        members = [name for name in self._choices()["labels"] if self._backend.settings.group_of(name) == group]
+        chosen = request.query_params.getlist("node") or members
         compared = [name for name in chosen if name in known][: charts.MAX_COMPARED]
         source = urlencode({"nodes": ",".join(compared), "channel": asked.channel, "hours": asked.hours, "to_now": 1})
         facts: Json = {"asked": asked, "compared": compared, "n_chosen": len(chosen), "source": source, "spans": SPANS}
@@ -95,6 +96,7 @@ class Pages:
     def _settings(self, request: Request) -> HTMLResponse:
         now = local(self._backend.now_ms(), self._backend.settings.zone())
         facts: Json = {"settings": settings.editable(self._backend), "days": DAYS, "local_now": f"{now:%Y-%m-%dT%H:%M}"}
+        facts["has_recipients"] = self._backend.settings.notify.has_recipients
         return render(request, "settings", **facts, **self._choices())
 
     def _models(self, request: Request) -> HTMLResponse:

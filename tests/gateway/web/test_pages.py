@@ -47,7 +47,7 @@ def test_from_the_overview_to_an_incident_and_its_buttons_by_keyboard(page):
         page.get_by_role("button", name=button, exact=True).press("Enter")
         expect(page.locator("#story")).to_contain_text(said)
         page.wait_for_timeout(DOUBLE_TAP_MS)
-    expect(page.locator("#story .tag")).to_have_text("marked as normal")
+    expect(page.locator("#story .tag")).to_have_text(["marked as normal", "alarm"])
 
 
 def test_a_hard_limit_cannot_be_called_normal(page, gateway):

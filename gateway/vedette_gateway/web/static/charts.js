@@ -35,7 +35,7 @@ function drawCharts(holder, series) {
   const only = holder.dataset.only?.split(" ").filter(Boolean);
   const lines = Object.entries(series.channels ?? {}).filter(([name]) => !only?.length || only.includes(name));
   holder.plots = series.nodes?.length ? [drawComparison(holder, series)] : lines.map(([name, line]) => drawChannel(holder, name, line, series));
-  const key = series.nodes ? "Dashed: limits." : "Grey: the usual range. Red: incidents. Dashed: limits, and the score of an alarm.";
+  const key = series.nodes ? "Dashed: limits." : "Grey: the usual range. Red: incidents. Dashed: limits, and the score at which an anomaly begins.";
   append(holder, "p", holder.plots.length ? `${key} A break is a time with no readings. Drag to zoom in.` : "No readings in this span.", "faint");
   holder.watcher ??= new ResizeObserver(() => {
     for (const plot of holder.plots) plot.setSize({ width: holder.clientWidth - 16, height: plot.height });

@@ -33,8 +33,8 @@ def by_group(nodes: list[Json]) -> list[tuple[str | None, list[Json]]]:
 
 def card_channels(node: Json) -> list[str]:
     """A few, and always those that have failed or have a limit."""
-    vital = [name for name in node["channels"] if name not in node["values"] or name in node["limits"]]
-    others = [name for name in node["channels"] if name not in vital]
+    vital = [name for name in node["channels"] if name in node["missing"] or name in node["limits"]]
+    others = [name for name in node["values"] or node["channels"] if name not in vital]
     shown = {*vital, *others[: max(0, USUAL_CARD_CHANNELS - len(vital))]}
     return [name for name in node["channels"] if name in shown]
 
@@ -56,7 +56,8 @@ def _node(backend: Backend, name: str, info: NodeInfo, limits: list[Limit]) -> J
     values = pipeline.current_values(name) if info.time else {}
     checks = pipeline.detector.checks_of(name)
     bounds = bounds_for(name, limits)
-    channels = list(dict.fromkeys([*info.channels, *(checks.missing.channels if checks else ())]))
+    expected = list(checks.missing.channels) if checks else []  # not those that only its history has
+    channels = list(dict.fromkeys([*info.channels, *expected]))
     ages_ms = checks.missing.ages_ms() if checks else {}
     own_limits: dict[str, list[Json]] = {}
     for bound in bounds:
@@ -74,6 +75,7 @@ def _node(backend: Backend, name: str, info: NodeInfo, limits: list[Limit]) -> J
         "values": values,
         "value_times": {channel: iso((info.time or 0) - ages_ms.get(channel, 0)) for channel in values},
         "channels": channels,
+        "missing": [channel for channel in expected if channel not in values],
         "limits": own_limits,
         "beyond": [
             bound.channel for bound in bounds if bound.channel in values and bound.is_beyond(values[bound.channel])
