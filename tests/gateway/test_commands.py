@@ -60,6 +60,7 @@ def test_a_limit_may_name_a_channel_that_is_like_a_known_one(tmp_path, name):
         ("status --jsn", "--json"),
         ("statsu", "statsu"),
         ("replay", "FILE"),
+        ("import text --state text", "is a file"),
         ("export --from 01.05.2027", "as in 2027-01-31"),
         ("report --from 2027-04-01 --to 2027-04-31 --out a.csv", "'2027-04-31' is no day"),
     ],

@@ -7,6 +7,7 @@ import typer
 
 from vedette_gateway.cli import options
 from vedette_gateway.cli.collector import spare_collector
+from vedette_models.errors import VedetteError
 
 app = typer.Typer()
 MAX_LISTED = 10
@@ -27,6 +28,8 @@ def import_(
 
     spare_collector()
     folder = State.at(state)
+    if folder.path.is_file():
+        raise VedetteError(f"{folder.path} is a file, and --state takes the gateway's folder")
     chosen = log_options()
     imported = import_logs(folder, folder.settings(config), logs, chosen)
     if imported.n_future:

@@ -28,6 +28,6 @@ def score(
 
     sensor_model = SensorModel(load_bundle(model or starter_path("sensors")))
     with open_logs(files, log_options()) as log:
-        for note in log.notes:
-            print(note, file=sys.stderr)
         csv.writer(sys.stdout, lineterminator="\n").writerows(score_rows(sensor_model, log))
+    for note in log.notes:  # last, so that they neither scroll away nor bury a refusal
+        print(note, file=sys.stderr)
