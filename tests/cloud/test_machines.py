@@ -43,8 +43,10 @@ from vedette_gateway.updates.listing import describe_models
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_gateway.wording.summaries import summary
 from vedette_models.errors import BundleError, DataError
+from vedette_models.machines.calibration import Learner
+from vedette_models.machines.features import features_for
 from vedette_models.machines.names import is_machines_own, match_channels
-from vedette_models.machines.scoring import MachineModel
+from vedette_models.machines.scoring import MachineModel, MachineScorer, MachineState
 from vedette_models.machines.tables import TableScorer
 from vedette_models.sensors.scoring import SensorModel
 
@@ -70,6 +72,16 @@ def test_ordinary_rows_score_under_1_and_a_fault_is_put_down_to_its_column():
     assert (scores["score"][:300] >= 1).mean() < 0.05
     assert (scores["score"][305:400] >= 1).mean() > 0.95
     assert scores[FAULT][COLUMNS].mean().idxmax() == "Flow Rate"
+
+
+@pytest.mark.parametrize("n_rows", range(300, 901, 50))
+def test_a_model_calls_its_own_rows_ordinary_however_a_slow_cycle_falls(n_rows):
+    rng = np.random.default_rng(n_rows)
+    values = np.sin(np.arange(n_rows) / 40)[:, None] + rng.normal(0, 0.1, (n_rows, len(COLUMNS)))
+    features = features_for(tuple(COLUMNS), 10_000, n_rows)
+    denoiser = MachineModel(pump_bundle()).denoiser
+    state = MachineState.starting_from(features, Learner(features, values).finish(denoiser))
+    assert (MachineScorer(features, denoiser, state).score(values).total > 1).mean() < 0.02
 
 
 def test_a_column_that_never_moved_is_noticed_when_it_does():
@@ -193,6 +205,17 @@ def test_the_logs_of_psm_and_of_a_hot_pump_need_no_option(tmp_path):
     hot.to_csv(tmp_path / "pump.csv", sep=";")
     log = read_log(tmp_path / "pump.csv", LogOptions())
     assert (is_machine_log(log), len(log.channels), log.table["temperature"].min()) == (True, 6, 79)
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_machine"),
+    [("Flow (l/min),Current,Pressure,Bearing temp", True), ("temperature,humidity,pressure,pm25,voc", False)],
+)
+def test_what_both_a_room_and_a_machine_may_have_does_not_say_which_a_log_is_of(tmp_path, columns, is_machine):
+    pump(50).iloc[:, : columns.count(",") + 1].abs().set_axis(columns.split(","), axis=1).rename_axis("time").to_csv(
+        tmp_path / "a.csv"
+    )
+    assert is_machine_log(read_log(tmp_path / "a.csv", LogOptions())) == is_machine
 
 
 def test_one_wrong_value_raises_no_incident():

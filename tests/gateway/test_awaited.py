@@ -7,7 +7,7 @@ from harness.gateway import START_MS, RunningGateway, reading, wait_for
 from harness.pipeline import Bench
 from harness.rooms import DAY, detect
 from vedette_gateway.broker.accounts import Accounts
-from vedette_gateway.commands.types import RelearnNode
+from vedette_gateway.commands.types import ForgetChannels, RelearnNode
 from vedette_gateway.daemon.components.detection import DetectionWatch
 from vedette_gateway.daemon.components.node_changes import NodeChanges
 from vedette_gateway.records.reading import Reading
@@ -158,6 +158,32 @@ def test_a_dead_sensor_stays_open_through_relearning_and_a_rebuild_and_becomes_a
     assert (fault.severity, fault.closed) == ("alarm", None)
     assert bench.live(*alive(15)).incidents()[0].ending == "recovered"
     assert bench.incidents()[0].closed
+
+
+def test_a_sensor_that_was_taken_off_is_forgotten_with_its_incidents_and_watched_again_if_it_returns(bench):
+    bench.live(*alive(300), *[{"temperature": 20 + n % 3 / 10, "lux": 5} for n in range(60)], *[{"lux": 5}] * 10)
+    assert sorted(standing(bench)) == [("anomaly", True), ("sensor_fault", True)]
+    assert not bench.execute(ForgetChannels("a", ["temperature"])).is_error
+    bench.restart()
+    assert [one.ending for one in bench.live(*[{"lux": 5}] * 20).incidents()] == ["removed"] * 2
+    assert standing(bench.live(*alive(20), *[{"lux": 5}] * 10))[-1] == ("sensor_fault", True)
+
+
+@pytest.mark.parametrize(
+    ("channel", "reason"), [("temperature", "a limit on a needs"), ("lux", "still gives"), ("co2", "has no channel")]
+)
+def test_what_a_limit_needs_or_a_node_gives_is_not_forgotten(tmp_path, channel, reason):
+    bench = Bench(tmp_path, Settings(limits=[LIMIT])).live(*alive(20), *[{"lux": 5}] * 10)
+    assert reason in bench.execute(ForgetChannels("a", [channel])).reason
+    assert standing(bench.live({"lux": 5})) == [("sensor_fault", True)]
+
+
+def test_a_first_limit_on_a_gateway_that_has_long_been_running_waits_out_its_delay(bench):
+    bench.live(*[-10] * 30)
+    bench.pipeline.apply(Settings(limits=[LIMIT]))
+    assert standing(bench.wait(30).live(*[-10] * 7)) == []
+    [alarm] = bench.live(*[-10] * 3).incidents()
+    assert bench.clock.wall - 180_000 < alarm.opened <= bench.clock.wall
 
 
 def by_minute(rows):

@@ -10,7 +10,7 @@ from vedette_gateway.logs.log import Log
 from vedette_models.arrays import Doubles
 from vedette_models.errors import DataError
 from vedette_models.machines.features import period_of
-from vedette_models.machines.names import is_machines_own
+from vedette_models.machines.names import is_machines_own, is_rooms_own
 
 
 class MachineRows(NamedTuple):
@@ -20,11 +20,10 @@ class MachineRows(NamedTuple):
 
 
 def is_machine_log(log: Log) -> bool:
-    """On most of its nodes, most channels are none that a room has."""
+    """On most of its nodes, more channels are a machine's own than a room's. Those of either do not count."""
     has_channel = log.table.groupby("node")[log.channels].count() > 0
-    is_own = np.array(list(map(is_machines_own, log.channels)))
-    n_own = has_channel.loc[:, is_own].sum(axis=1)
-    n_of_rooms = has_channel.loc[:, ~is_own].sum(axis=1)
+    n_own = has_channel.loc[:, list(map(is_machines_own, log.channels))].sum(axis=1)
+    n_of_rooms = has_channel.loc[:, list(map(is_rooms_own, log.channels))].sum(axis=1)
     return bool((n_own > n_of_rooms).mean() > 0.5)
 
 

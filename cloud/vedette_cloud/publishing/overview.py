@@ -67,7 +67,10 @@ def lines_of(view: SiteView) -> list[str]:
 
 def describe_model(status: SiteStatus, kind: str) -> str:
     shadow = f", and {status.shadows[kind]} in shadow" if kind in status.shadows else ""
-    return f"{KIND_WORDS.get(kind, kind)} {status.models[kind]}{shadow}"
+    newest = status.models[kind]
+    if kind == "sensors" and status.room_model not in (None, newest):
+        return f"room model {status.room_model}, machine's model {newest}{shadow}"
+    return f"{KIND_WORDS.get(kind, kind)} {newest}{shadow}"
 
 
 def describe_effect(effect: ModelEffect) -> str:

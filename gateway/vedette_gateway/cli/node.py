@@ -124,6 +124,18 @@ def relearn(name: str, state: StateOption = None) -> None:
     print(f"{name} is learning again." if done else f"{name} will learn again once the gateway starts.")
 
 
+@app.command()
+def forget(name: str, channels: list[str], state: StateOption = None) -> None:
+    """Stop missing the channels of a sensor that you have taken off a node. Their history stays."""
+    from vedette_gateway.commands import types as commands
+    from vedette_gateway.commands.requests import send
+
+    _check_known(name, state)
+    channels = list(dict.fromkeys(channels))
+    done = send(State.at(state), commands.ForgetChannels(name, channels)).outcome == "done"
+    print(f"{name} need not give {', '.join(channels)} any more." if done else "The gateway will do it once it starts.")
+
+
 def _warn_of_other_broker(state: State) -> None:
     live = state.live()
     if live and "listen" not in live:

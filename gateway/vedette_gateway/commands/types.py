@@ -39,6 +39,11 @@ class RelearnNode(_Command, frozen=True, tag="relearn"):
     node: str = field(name="argument")
 
 
+class ForgetChannels(_Command, frozen=True, tag="forget"):
+    node: str
+    channels: list[str]
+
+
 class Acknowledge(_Command, frozen=True, tag="acknowledge"):
     incident: int
     on: bool = True
@@ -101,7 +106,9 @@ class CancelChanges(_Command, frozen=True, tag="cancel"):
 
 IncidentCommand = Acknowledge | Mute | MarkNormal
 SettingsCommand = EditEntry | DescribeNodes
-NodeCommand = ReloadAccounts | RemoveNode | RelearnNode | StartPause | EndPause | ChangeNodes | CancelChanges
+NodeCommand = (
+    ReloadAccounts | RemoveNode | RelearnNode | ForgetChannels | StartPause | EndPause | ChangeNodes | CancelChanges
+)
 Command = ReloadModels | ReloadSettings | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
 
 

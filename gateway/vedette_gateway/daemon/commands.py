@@ -6,6 +6,7 @@ from vedette_gateway.commands import types as commands
 from vedette_gateway.commands.types import Command, Result
 from vedette_gateway.daemon.context import Context
 from vedette_gateway.daemon.supervisor import Supervisor
+from vedette_gateway.pipeline.gone_channels import forget_channels
 from vedette_gateway.pipeline.marks import can_be_normal, mark_normal
 from vedette_gateway.records.pause import Pause
 from vedette_gateway.settings.editable import Editable
@@ -49,6 +50,8 @@ def _execute(command: Command, context: Context, supervisor: Supervisor) -> Resu
         case commands.RelearnNode(node):
             if node in pipeline.nodes:
                 pipeline.relearn(node)
+        case commands.ForgetChannels(node, channels):
+            forget_channels(pipeline, node, channels)
         case commands.Acknowledge() | commands.Mute() | commands.MarkNormal():
             return _act_on_incident(command, context)
         case commands.EditEntry() | commands.DescribeNodes():

@@ -44,6 +44,11 @@ class Anomaly(CheckState):
         elif self.state == "open":
             report(self.incident)
 
+    def forget(self, channel: str, now_ms: int, report: Report) -> None:
+        self.going_on = {key: update for key, update in self.going_on.items() if update.pattern.channel != channel}
+        if not self.going_on:
+            self._close(now_ms, "removed", report)
+
     def mark_normal(self, report: Report) -> None:
         self._close(self.lead.time_ms, "marked_normal", report)
         self.state = "marked"
@@ -115,6 +120,11 @@ class Anomalies(CheckState):
                 anomaly.incident = own
                 return True
         return False
+
+    def forget(self, channel: str, now_ms: int, report: Report) -> None:
+        for anomaly in self.going_on:
+            anomaly.forget(channel, now_ms, report)
+        self.going_on = [anomaly for anomaly in self.going_on if anomaly.going_on]
 
     def apply(self, node: str, update: Update, is_covered: bool, report: Report) -> None:
         """An episode `is_covered` while a plain check has reported its channel, and then opens nothing."""

@@ -113,6 +113,12 @@ class MissingCheck(CheckState):
         self.channels = {name: self.channels[name] for name in sorted(self.failed_channels())}
         self.is_complete = False
 
+    def forget(self, name: str, now_ms: int, report: Report) -> None:
+        del self.channels[name]
+        group = channel(name).group
+        if group in self.incidents and self.failed_channels().isdisjoint(self.incidents[group].channels):
+            report(self.incidents.pop(group).closed_at(now_ms, "removed"))
+
     def adopt(self, incident: Incident) -> bool:
         was_only_awaited = isinstance(incident.evidence, NoValues) and incident.evidence.period_ms is None
         if was_only_awaited and self.channels.keys().isdisjoint(incident.channels):

@@ -118,6 +118,14 @@ class NodeChecks(CheckState):
         self.stuck.records.clear()
         self.episodes.relearn()
 
+    def forget_channel(self, name: str, report: Report) -> None:
+        """Its sensor was removed. An incident ends if it was about nothing else."""
+        now_ms = self.newest or 0
+        self.missing.forget(name, now_ms, report)
+        self.stuck.forget(name, now_ms, report)
+        self.episodes.going_on.pop(name, None)
+        self.anomalies.forget(name, now_ms, report)
+
     def learned_part(self) -> "NodeChecks":
         """Fresh checks, which know only how long the node's air has stood still, and what was marked as normal."""
         return NodeChecks(

@@ -62,6 +62,13 @@ class StuckCheck(CheckState):
         if now - oldest >= STUCK_AFTER_MS["both"] and self._is_any_run_long(now, now - oldest):
             self._look_for_fault(reading, missing, limited, report)
 
+    def forget(self, name: str, now_ms: int, report: Report) -> None:
+        self.values.pop(name, None)
+        self.since.pop(name, None)
+        if self.incident and name in self.incident.channels:  # a channel that is left and still stuck raises its own
+            report(self.incident.closed_at(now_ms, "removed"))
+            self.incident = None
+
     def _is_any_run_long(self, now: int, longest_ms: int) -> bool:
         """A quick look, since a sensor of whole degrees spends most of its time in runs of some hours."""
         factor = 1 if self.has_decimals else WHOLE_DEGREES_FACTOR

@@ -90,12 +90,12 @@ class Pipeline:
         self.changes.add(*self.detector.process(fresh))
         for node in update_nodes(self.nodes, self.detector, fresh):
             self._unsaved.add(node)
-            self._note_arrival(node)
+            self._note_arrival(node, gate.now_s)
         while gate.previews:  # the store cannot take them yet, but a limit cannot wait
             node, preview = gate.previews.popitem()
             values = self.detector.corrections.values(node, preview.time, preview.values)
             self.detector.checks[self.detector.slot(node)].limits.take(preview.time, values, self.changes.add)
-            self._note_arrival(node)
+            self._note_arrival(node, gate.now_s)
         while gate.health:
             node, report = gate.health.popitem()
             info = self.edit_node(node)
@@ -196,6 +196,8 @@ class Pipeline:
     def apply(self, settings: Settings) -> None:
         self.gate.limits = settings.intake
         self.replace_detector(lambda old: old.successor(old.scorer.model, settings))
+        for node in self.detector.slots:  # a first limit counts from when the node was last heard
+            self._note_arrival(node, self.clock.monotonic_s() - self.silence.quiet_s(node))
 
     def expect(self, settings: Settings, accounts: list[str]) -> None:
         self.silence.expect(settings, accounts)
@@ -285,10 +287,10 @@ class Pipeline:
                 checks = self.detector.checks[self.detector.slot(incident.node)]
                 checks.limits.note_silence(round(incident.evidence.length_ms))
 
-    def _note_arrival(self, node: str) -> None:
+    def _note_arrival(self, node: str, arrived_s: float) -> None:
         limits = self.detector.checks[self.detector.slots[node]].limits
         if limits.channels and limits.newest is not None:
-            self._node_clocks.note(node, limits.newest, self.gate.now_s)
+            self._node_clocks.note(node, limits.newest, arrived_s)
 
 
 def _counts(batch: Batch) -> Counter[str]:

@@ -14,11 +14,11 @@ Severity = Literal["alarm", "notice"]
 # Why an incident closed. Only the first means that the trouble is over.
 Ending = Literal[
     "recovered",
-    "accepted",  # an anomaly that has stood at a steady level for a week
+    "accepted",  # an anomaly that has stood at a steady level for days
     "marked_normal",
     "noted",  # news that has no length, such as a new device
     "limit_changed",
-    "removed",  # the node is no longer expected
+    "removed",  # the node or its sensor is no longer expected
     "unwatched",  # the gateway lost track of it
     "superseded",  # another open incident tells of the same trouble
 ]

@@ -180,7 +180,8 @@ class _Builder:
         first_hour = first_hour_of(self._database, history.node)
         first_hours = [rollup.hour for rollup in self._unsaved.get(history.node, [])]
         was_there = any(hour is not None and (hour + 1) * HOUR_MS <= start_ms for hour in [first_hour, *first_hours])
-        until_ms = min(end_ms, (info.time or 0) if info.retired else self._now_ms)
+        has_ended = info.retired or (info.is_only_imported and not limits)
+        until_ms = min(end_ms, (info.time or 0) if has_ended else self._now_ms)
         period_ms = info.period_s and info.period_s * 1000
         return [
             self._between(*gap) | {"channel": name}

@@ -19,14 +19,14 @@ KIND_NAMES: dict[Kind, str] = {
 # What a closed incident is called, and why it closed if the trouble is not known to have ended.
 ENDINGS: dict[Ending, tuple[str, str]] = {
     "recovered": ("over", ""),
-    "accepted": ("accepted", "It has stood at this level for a week, and is now taken as usual; it has not come back"),
+    "accepted": ("accepted", "It has stood at this level for days, and is now taken as usual; it has not come back"),
     "marked_normal": ("marked as normal", ""),
     "limit_changed": (
         "no longer watched",
         "Its limit was changed or removed; the value has not been seen to come back",
     ),
     "noted": ("noted", ""),
-    "removed": ("no longer watched", "The node was removed"),
+    "removed": ("no longer watched", "The node or its sensor was removed"),
     "unwatched": ("no longer watched", "The gateway restarted or changed its model, and cannot tell whether it ended"),
     "superseded": ("continued", "Another incident of this node tells the rest"),
 }

@@ -51,27 +51,41 @@ class Learner:
 
     def views_of(self, fold: int, values: Doubles) -> Doubles:
         """Of a fold's rows, which may have been disturbed, by the memory of the other folds."""
-        memory = deepcopy(self._without_fold[fold])
-        memory.spreads = self.memory.spreads
-        viewer = Viewer(self._features, memory, Recent.empty(self._features))
-        return np.concatenate([viewer.advance(values[block]) for block in blocks(self._features, 0, len(values))])
+        return self._views_by(self._without_fold[fold], values)
 
     def finish(self, denoiser: Denoiser) -> Memory:
         memory = self.memory
-        parts = np.array_split(self.views, 1 + len(self.views) // 4096)
-        distances = np.concatenate([distances_of(denoiser.errors(part, memory)) for part in parts])
+        distances = self._distances(denoiser, self.views)
         median, high = np.quantile(distances, [0.5, 0.99], axis=0)
         weights = np.sqrt(VIEW_WEIGHTS / (high - median + MIN_DISTANCE_SPREAD))
         margin = THRESHOLD_MARGIN
         if len(distances) < FEW_BLOCKS * self._features.block_steps:
             margin = 1  # their memory already allows for drift that it has not seen
             weights[[View.OFF_DAY, View.OFF_RECENT, View.BEYOND_RANGE]] *= FEW_BLOCKS_WEIGHT
-        scores = smooth(combined(distances, weights)[:, None], no_averages(1))
-        threshold = max(margin * np.quantile(scores, THRESHOLD_QUANTILE), MIN_THRESHOLD)
+        high, rare = _high_and_rare(distances, weights)
+        # A slow cycle can look like drift in three quarters and not in the whole, whose memory is then stricter.
+        own_views = self._views_by(memory, np.concatenate(self.folds))
+        own_high, own_rare = _high_and_rare(self._distances(denoiser, own_views), weights)
+        threshold = max(margin * high, own_high, MIN_THRESHOLD)
         memory.weights = weights / np.sqrt(threshold)
-        rare_score = (np.quantile(scores, INCIDENT_QUANTILE) / threshold) ** 2
-        memory.incident_score = float(max(rare_score, MIN_INCIDENT_SCORE))
+        memory.incident_score = max((max(rare, own_rare) / threshold) ** 2, MIN_INCIDENT_SCORE)
         return memory
+
+    def _views_by(self, memory: Memory, values: Doubles) -> Doubles:
+        memory = deepcopy(memory)
+        memory.spreads = self.memory.spreads
+        viewer = Viewer(self._features, memory, Recent.empty(self._features))
+        return np.concatenate([viewer.advance(values[block]) for block in blocks(self._features, 0, len(values))])
+
+    def _distances(self, denoiser: Denoiser, views: Doubles) -> Doubles:
+        parts = np.array_split(views, 1 + len(views) // 4096)
+        return np.concatenate([distances_of(denoiser.errors(part, self.memory)) for part in parts])
+
+
+def _high_and_rare(distances: Doubles, weights: Doubles) -> tuple[float, float]:
+    scores = smooth(combined(distances, weights)[:, None], no_averages(1))
+    high, rare = np.quantile(scores, [THRESHOLD_QUANTILE, INCIDENT_QUANTILE]).tolist()
+    return high, rare
 
 
 def _filled(values: Doubles) -> Doubles:

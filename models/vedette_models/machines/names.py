@@ -21,10 +21,13 @@ def _plain_name(channel: str) -> str:
     return "".join(filter(str.isalnum, channel.casefold()))
 
 
+def is_rooms_own(channel: str) -> bool:
+    return signal_of(channel).quantity != Quantity.OTHER or channel in UNSCORED
+
+
 def is_machines_own(channel: str) -> bool:
     """Whether it is none that a room's sensor gives."""
-    is_known = signal_of(channel).quantity != Quantity.OTHER or channel in UNSCORED
-    return not is_known and not OF_ANY_SENSOR.search(_plain_name(channel))
+    return not is_rooms_own(channel) and not OF_ANY_SENSOR.search(_plain_name(channel))
 
 
 def match_channels(wanted: Sequence[str], present: Collection[str]) -> list[str | None]:

@@ -1,5 +1,7 @@
 """Imported history on the page."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -58,3 +60,11 @@ def test_the_record_does_not_vouch_for_days_with_no_readings(gateway):
 
 def test_the_settings_say_that_nobody_is_told(gateway):
     assert "Nobody is told" in call(gateway, "/settings")[1]
+
+
+def test_an_imported_node_has_no_gap_after_its_history_unless_a_limit_awaits_it(gateway, tmp_path):
+    (tmp_path / "old.csv").write_text("time,node,temperature\n2022-05-01T00:00:00Z,old,4\n2022-05-01T01:00:00Z,old,5\n")
+    gateway.run("import", tmp_path / "old.csv")
+    gateway.run("report", "--from", "2023-01-01", "--to", "2023-01-02", "--out", tmp_path / "record.json")
+    nodes = json.loads((tmp_path / "record.json").read_text())["nodes"]
+    assert (nodes.get("old", {}).get("gaps", []), len(nodes["gone"]["gaps"])) == ([], 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vedette_gateway.daemon.context import Context, DaemonComponent
-from vedette_gateway.pipeline.main_probes import forget_vacated_channels
+from vedette_gateway.pipeline.gone_channels import forget_vacated_channels
 from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, Topic
 from vedette_gateway.records.reading import Reading
