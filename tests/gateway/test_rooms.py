@@ -316,5 +316,5 @@ def test_the_headline_holds_in_buildings_that_the_starter_has_not_seen(public_da
     results = [judge(gateway_detector(starter()), read_site(public_data, site), seeds=[1]) for site in TEST_SITES]
     harm = pd.concat([outcomes for _, outcomes in results if len(outcomes)]).query("is_harm")
     counts = pd.DataFrame([counts for counts, _ in results]).sum()
-    assert harm["is_caught"].mean() >= 0.88
-    assert counts["alarms"] / counts["weeks"] <= 0.22
+    assert harm["is_caught"].mean() >= 0.9
+    assert counts["alarms"] / counts["weeks"] <= 0.19

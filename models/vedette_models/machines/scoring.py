@@ -21,7 +21,7 @@ from vedette_models.sensors.features import refuse_if_retired
 
 SPIKINESS = N_VIEWS  # a token holds a channel's views, and then this
 N_INPUTS = N_VIEWS + 1
-MIN_SHARE = 0.6  # of a view, counted as error whatever the network says: it has not seen every kind of fault
+MIN_SHARE = 0.8  # of a view, counted as error whatever the network says: it has not seen every kind of fault
 COMPRESSED_FROM = 15  # so that one wild channel does not drown the rest
 SMOOTHING_KEEPS = (0.4, 0.88)  # a step; the score is the mean of a quick and a slow average
 NAMING_WEIGHTS = np.array([0.2, 1, 1, 1, 0.3, 0.1])  # by view: what is new says best where a fault lies
