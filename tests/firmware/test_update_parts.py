@@ -88,6 +88,16 @@ def test_a_node_that_cannot_take_orders_is_named_and_holds_up_no_other(tmp_path,
     assert words in old.reason
 
 
+def test_a_change_that_is_refused_because_it_cannot_be_saved_is_not_sent(tmp_path):
+    bench = Bench(tmp_path)
+    NodeKeys(bench.state.keys).set("a", new_key())
+    rollouts = bench.context.rollouts
+    command = set_command(bench.state, ["a"], NewSettings(period_s=60))
+    (tmp_path / "node-changes.json").mkdir()
+    assert bench.execute(command).outcome == "refused"
+    assert rollouts.changes == []
+
+
 def test_a_node_that_comes_back_from_each_trial_with_no_word_of_it_is_given_up(tmp_path):
     """As one does whose flash is too full to note the failure."""
     bench, key, orders = Bench(tmp_path), new_key(), []

@@ -83,7 +83,11 @@ class Rollouts:
                 )
             )
         self._is_stale = True
-        self._save()
+        try:
+            self._save()
+        except OSError:  # its owner is told that it was refused, so it must not be sent
+            self._stored.changes = [change for change in self.changes if change.rollout != command.rollout]
+            raise
 
     def cancel(self, nodes: Sequence[str]) -> None:
         """A node that is on trial goes back, since nobody tells it to keep the change."""
