@@ -159,12 +159,13 @@ def run(folder, n_readings, n_kills, n_bad, seed):
         rejected = gateway.status()["rejected"]
 
     with opened(gateway.state.database) as database:
-        stored = Counter((one.node, one.time) for _, page in pages(database) for one in page)
+        arrivals = [(one.node, one.time) for _, page in pages(database) for one in page]
         raised = [one.incident for one in incidents.newest(database) if one.incident.kind != "silent"]
-    wanted, undisturbed = (
-        Counter((one.node, one.time) for one in sent),
-        detect(deepcopy(sent), Settings(limits=[LIMIT])),
-    )
+    by_key = {(one.node, one.time): one for one in sent}
+    stored, wanted = Counter(arrivals), Counter(by_key.keys())
+    undisturbed = detect(deepcopy([by_key[key] for key in arrivals]), Settings(limits=[LIMIT]))
+    # Nodes that are hours apart cannot be each other's neighbours, as they are in a log.
+    in_time_order = detect(deepcopy(sent), Settings(limits=[LIMIT]))
     return {
         "readings": len(sent),
         "kills": dict(kills),
@@ -174,6 +175,8 @@ def run(folder, n_readings, n_kills, n_bad, seed):
         "influxdb": {"lost": (wanted - forwarded).total(), "doubled": (forwarded - wanted).total()},
         "incidents": len(raised),
         "differing_incidents": sorted(map(str, set(_facts(raised)) ^ set(_facts(undisturbed)))),
+        "unlike_those_in_time_order": len(set(_facts(raised)) - set(_facts(in_time_order))),
+        "incidents_in_time_order": len(in_time_order),
         "excursions": {
             "staged": len(staged),
             "told": sum(one[:2] in webhook.told for one in staged),
