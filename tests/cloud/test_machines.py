@@ -209,9 +209,9 @@ def test_the_logs_of_psm_and_of_a_hot_pump_need_no_option(tmp_path):
 
 @pytest.mark.parametrize(
     ("columns", "is_machine"),
-    [("Flow (l/min),Current,Pressure,Bearing temp", True), ("temperature,humidity,pressure,pm25,voc", False)],
+    [("Flow (l/min),Current,Pressure,Bearing temp", True), ("temperature,humidity,pressure,pm25,pm10,voc", False)],
 )
-def test_what_both_a_room_and_a_machine_may_have_does_not_say_which_a_log_is_of(tmp_path, columns, is_machine):
+def test_a_pump_with_a_pressure_is_a_machine_and_an_air_monitor_a_room(tmp_path, columns, is_machine):
     pump(50).iloc[:, : columns.count(",") + 1].abs().set_axis(columns.split(","), axis=1).rename_axis("time").to_csv(
         tmp_path / "a.csv"
     )

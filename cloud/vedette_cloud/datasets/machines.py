@@ -20,10 +20,13 @@ class MachineRows(NamedTuple):
 
 
 def is_machine_log(log: Log) -> bool:
-    """On most of its nodes, more channels are a machine's own than a room's. Those of either do not count."""
+    """On most of its nodes, more channels are a machine's own than a room's."""
     has_channel = log.table.groupby("node")[log.channels].count() > 0
-    n_own = has_channel.loc[:, list(map(is_machines_own, log.channels))].sum(axis=1)
-    n_of_rooms = has_channel.loc[:, list(map(is_rooms_own, log.channels))].sum(axis=1)
+    is_own = np.array(list(map(is_machines_own, log.channels)))
+    # Those that either may have, such as pressure, are a room's only beside humidity.
+    is_of_room = ~is_own if "humidity" in log.channels else np.array(list(map(is_rooms_own, log.channels)))
+    n_own = has_channel.loc[:, is_own].sum(axis=1)
+    n_of_rooms = has_channel.loc[:, is_of_room].sum(axis=1)
     return bool((n_own > n_of_rooms).mean() > 0.5)
 
 

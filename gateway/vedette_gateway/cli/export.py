@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vedette_gateway.cli.collector import spare_collector
+from vedette_gateway.cli.memory import spare_collector
 from vedette_gateway.cli.options import StateOption, date_option
 from vedette_gateway.state import State
 from vedette_models.errors import VedetteError

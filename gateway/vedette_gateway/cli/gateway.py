@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vedette_gateway.cli.collector import spare_collector
+from vedette_gateway.cli.memory import give_back_large_blocks, spare_collector
 from vedette_gateway.cli.options import ConfigOption, StateOption
 
 app = typer.Typer()
@@ -37,6 +37,7 @@ def gateway(
     from vedette_gateway.times import Clock
 
     spare_collector()
+    give_back_large_blocks()
     folder = State.at(state)
 
     def load_settings() -> Settings:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from vedette_gateway.cli import options
-from vedette_gateway.cli.collector import spare_collector
+from vedette_gateway.cli.memory import spare_collector
 from vedette_models.errors import VedetteError
 
 app = typer.Typer()

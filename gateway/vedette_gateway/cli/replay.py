@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vedette_gateway.cli import options
-from vedette_gateway.cli.collector import spare_collector
+from vedette_gateway.cli.memory import spare_collector
 from vedette_models.errors import VedetteError
 from vedette_models.files import check_output
 
