@@ -37,7 +37,7 @@ def test_silence_goes_by_the_monotonic_clock_and_not_by_restarts(bench):
     assert standing(bench) == [("silent", False)]
 
 
-@pytest.mark.parametrize("run_s", [7, 100])
+@pytest.mark.parametrize("run_s", [35, 100])
 def test_a_gateway_that_keeps_restarting_still_finds_the_node_that_is_silent(bench, run_s):
     for node in ("dead", "alive"):
         bench.send([reading(seq) for seq in range(5)], node=node)

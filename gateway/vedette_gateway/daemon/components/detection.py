@@ -19,7 +19,7 @@ from vedette_gateway.wording.summaries import standing, summary
 log = logging.getLogger(__name__)
 
 CHECK_EVERY_S = 1
-FIRST_SAVE_AFTER_S = 2
+FIRST_SAVE_AFTER_S = 30  # a gateway with shorter runs tells of its restarts instead
 IDLE_LIMIT_AFTER_S = 3600  # for every node to have reported
 FAULT_OVER_AFTER_S = 6 * 3600
 IDLE_LIMITS = Topic(GATEWAY.name, "sensor_fault", "idle limits")
