@@ -21,6 +21,7 @@ LASTING_SCORE = min(score for score, _ in LASTING)
 # Far less will do for a temperature that leaves its neighbours behind, since no weather explains that.
 ALONE_SCORE = 0.05
 ALONE_MS = 6 * HOUR_MS
+LEAST_HARM = min(LASTING_SCORE, ALONE_SCORE)  # that any rule here counts
 MAX_LASTING_BREAK_MS = 65 * MINUTE_MS
 FAMILIAR_MS = 7 * DAY_MS
 MARGINAL_SCORE = 2.0

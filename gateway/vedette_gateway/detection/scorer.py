@@ -8,7 +8,7 @@ from operator import itemgetter
 import numpy as np
 
 from vedette_gateway.detection.episode import Moment, Update
-from vedette_gateway.detection.episodes import ALONE_SCORE, Episodes, Lesson
+from vedette_gateway.detection.episodes import LEAST_HARM, Episodes, Lesson
 from vedette_gateway.detection.explain import explain, jitter_size
 from vedette_gateway.detection.machines import Machines
 from vedette_gateway.detection.series import CLIMATE_WIDTH, Channels, NodeSeries
@@ -84,7 +84,7 @@ class Scorer:
         updates: list[IndexedUpdate] = []
         lessons = np.zeros((len(scores), len(Lesson._fields)), bool)
         owners = self.series.owners[scores.shape[1]]
-        is_high: Flags = (scores[..., ODDNESS] >= 1) | (scores[..., HARM] >= ALONE_SCORE)  # (n_steps, n_channels)
+        is_high: Flags = (scores[..., ODDNESS] >= 1) | (scores[..., HARM] >= LEAST_HARM)  # (n_steps, n_channels)
         has_high = np.logical_or.reduceat(is_high.any(axis=1), seen.runs.first).tolist()
         for run, series in enumerate(seen.runs.series.tolist()):
             node, channels = owners[series]

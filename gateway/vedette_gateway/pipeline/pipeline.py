@@ -106,7 +106,7 @@ class Pipeline:
         """Finds what happens with no reading: a node falls silent, or a limit's delay runs out."""
         self.detect()
         now_s = self.clock.monotonic_s()
-        heard = {node: info for node, info in self.nodes.items() if not info.is_only_imported}
+        heard = self.heard_nodes()
         self.changes.add(
             *self.silence.check(
                 heard, self.gate.useless, now_s, self.clock.wall_ms(), broker_problem, self.detector.pauses
@@ -204,6 +204,10 @@ class Pipeline:
         for node in accounts:
             if node in self.nodes and self.nodes[node].retired:  # it was added again
                 self.edit_node(node).retired = False
+
+    def heard_nodes(self) -> dict[str, NodeInfo]:
+        """Without those that have only a history. It goes over a copy, so another thread may ask."""
+        return {node: info for node, info in dict(self.nodes).items() if not info.is_only_imported}
 
     def awaited(self) -> list[str]:
         """The nodes that are expected, and of which nothing has come."""

@@ -68,12 +68,13 @@ class Pages:
         asked = query(request, charts.CompareQuery)
         known = self._backend.node_infos()
         group = request.query_params.get("group") or None  # with none, the nodes that are in no group
-        members = [name for name in self._choices()["labels"] if self._backend.settings.group_of(name) == group]
+        choices = self._choices()
+        members = [name for name in choices["labels"] if self._backend.settings.group_of(name) == group]
         chosen = request.query_params.getlist("node") or members
         compared = [name for name in chosen if name in known][: charts.MAX_COMPARED]
         source = urlencode({"nodes": ",".join(compared), "channel": asked.channel, "hours": asked.hours, "to_now": 1})
         facts: Json = {"asked": asked, "compared": compared, "n_chosen": len(chosen), "source": source, "spans": SPANS}
-        return render(request, "compare", **facts, **self._choices())
+        return render(request, "compare", **facts, **choices)
 
     def _incidents(self, request: Request) -> HTMLResponse:
         asked = query(request, incidents.IncidentQuery)

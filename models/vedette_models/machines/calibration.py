@@ -56,8 +56,8 @@ class Learner:
     def finish(self, denoiser: Denoiser) -> Memory:
         memory = self.memory
         distances = self._distances(denoiser, self.views)
-        median, high = np.quantile(distances, [0.5, 0.99], axis=0)
-        weights = np.sqrt(VIEW_WEIGHTS / (high - median + MIN_DISTANCE_SPREAD))
+        median, far = np.quantile(distances, [0.5, 0.99], axis=0)
+        weights = np.sqrt(VIEW_WEIGHTS / (far - median + MIN_DISTANCE_SPREAD))
         margin = THRESHOLD_MARGIN
         if len(distances) < FEW_BLOCKS * self._features.block_steps:
             margin = 1  # their memory already allows for drift that it has not seen

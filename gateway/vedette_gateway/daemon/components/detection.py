@@ -53,7 +53,7 @@ class DetectionWatch(DaemonComponent):
             self._raise_idle_limits()
 
     def tick_store(self) -> None:
-        """At doubling intervals, which spares the card, and still keeps half of a run of any length."""
+        """At doubling intervals, which spares the card, and still keeps at least half of the run."""
         running_s = self.context.clock.monotonic_s() - self._started_s
         if running_s >= self._save_after_s:
             self._save_after_s = 2 * running_s

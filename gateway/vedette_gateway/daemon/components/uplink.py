@@ -70,8 +70,7 @@ class HubUplink(DaemonComponent):
 
         context = self.context
         pipeline = context.pipeline
-        heard = {name: info for name, info in dict(pipeline.nodes).items() if not info.is_only_imported}
-        nodes = {name: NodeInfo() for name in pipeline.silence.expected} | heard
+        nodes = {name: NodeInfo() for name in pipeline.silence.expected} | pipeline.heard_nodes()
         problems = context.vitals.problems()
         if context.loop.store_problem:  # then its incidents are not in the store
             problems["store"] = context.loop.store_problem
