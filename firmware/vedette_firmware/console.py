@@ -4,6 +4,7 @@ A line with its checksum goes before each. Nodes of release 0.1.0 send none, and
 """
 
 import re
+import time
 import zlib
 from collections import deque
 from contextlib import suppress
@@ -17,6 +18,7 @@ BAUD = 115_200
 INPUT_BUFFER_BYTES = 259  # a board drops what comes beyond this while it is busy
 _READ_TIMEOUT_S = 0.2
 _WRITE_TIMEOUT_S = 5.0
+_RESET_S = 0.1
 _MAX_LINE_BYTES = 65_536
 _CHECKSUM_LINE = re.compile(rb"crc [0-9a-f]{8}")
 
@@ -43,10 +45,12 @@ class Console:
     """Raises `serial.SerialException`, an OSError, when the port is missing or goes away."""
 
     def __init__(self, port: str) -> None:
+        # pyserial refuses a deadline for RFC 2217, whose socket has one of its own.
+        write_timeout_s = None if port.lower().startswith("rfc2217://") else _WRITE_TIMEOUT_S
         try:
             # DTR and RTS stay asserted, as the system opens them: a board is reset only while the two differ.
             self.port = serial.serial_for_url(
-                port, BAUD, timeout=_READ_TIMEOUT_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+                port, BAUD, timeout=_READ_TIMEOUT_S, write_timeout=write_timeout_s, exclusive=True
             )
         except Exception as error:  # pyserial lets ValueError and termios.error through
             raise serial.SerialException(getattr(error, "strerror", None) or str(error)) from error
@@ -67,6 +71,13 @@ class Console:
             self.port.reset_output_buffer()
         with suppress(OSError):
             self.port.close()
+
+    def reset_board(self) -> None:
+        """Through a USB-serial bridge, where RTS without DTR holds EN low, and DTR without RTS holds BOOT low."""
+        for is_held in (True, False):
+            self.port.rts = is_held
+            self.port.dtr = False  # after RTS, since a Windows driver sends neither until DTR is set
+            time.sleep(_RESET_S)  # EN rises slowly, and closing the port moves both lines
 
     def send(self, topic: str, payload: bytes) -> None:
         self.port.write(frame(topic, payload))

@@ -7,18 +7,20 @@ import subprocess
 import sys
 import termios
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 import serial
+import serial.rfc2217
 from esptool.bin_image import ESP32FirmwareImage, ImageSegment
 from littlefs import LittleFS, UserContext
 from typer.testing import CliRunner
 
 from harness.gateway import RunningGateway, mistake
-from tests.support.node_site import measured, stored_by, until
+from tests.support.node_site import ask_health, measured, stored_by, until
 from tests.support.node_usb import FILES, PLAIN_LAYOUT, UsbBoard, firmware_image
 from vedette_firmware import console
 from vedette_firmware.application import compiled_application
@@ -31,6 +33,8 @@ from vedette_firmware.flashing.filesystem import build_image
 from vedette_firmware.settings import NodeSettings, Pins, Wifi, settings_files
 from vedette_gateway.cli.flash import app
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:serial.rfc2217")
+
 FAST = {"speed": 20, "bh1750": "counting"}
 
 
@@ -38,6 +42,8 @@ FAST = {"speed": 20, "bh1750": "counting"}
 def _in_a_folder_with_an_image(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VEDETTE_WIFI_PASSWORD", "simulated")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "support" / "quick_rfc2217"))
+    monkeypatch.setattr(serial.rfc2217, "time", SimpleNamespace(sleep=lambda seconds: time.sleep(seconds / 200)))
     (tmp_path / "micropython.bin").write_bytes(firmware_image())
 
 
@@ -66,12 +72,12 @@ def refusal(board, *arguments, **options):
 def preload(board, files):
     board.flash.data[0x1000:0x11000] = firmware_image()
     board.flash.data[FILES] = build_image(files, 2 << 20)
+    board.start()
 
 
 def preload_node(board, login, **settings):
     chosen = NodeSettings(wifi=Wifi("simulated", "simulated"), **settings)
     preload(board, compiled_application() | settings_files(login, chosen))
-    board.boot()
 
 
 def settings_on(board):
@@ -132,6 +138,45 @@ def test_another_nodes_readings_are_given_up_only_with_discard(site, tmp_path, l
         assert settings_on(board)["node"] == "closet"
 
 
+@pytest.mark.parametrize("trouble", ["refusal", "stub", "interrupt"])
+def test_a_node_that_was_not_flashed_is_started_again(tmp_path, login, monkeypatch, trouble):
+    with UsbBoard(tmp_path / "board", **FAST) as board:
+        preload_node(board, login)
+        if trouble == "refusal":
+            assert "use one of GPIO" in refusal(board, "--dht22", "6")
+        elif trouble == "stub":
+            board.fails_stub = True
+            assert "esptool failed" in refusal(board)
+        else:
+            monkeypatch.setattr(bootloader.Bootloader, "connect", lambda *_: sys.exit("Ctrl-C"))
+            flash(board)
+        assert (board.state, board.n_starts) == ("running", 2)
+        assert ask_health(board.node)["sensors"]
+
+
+def test_esptools_own_reset_would_leave_the_board_in_its_bootloader(tmp_path):
+    """The control for the reset circuit: opening the port asserts DTR, and then RTS moves nothing."""
+    with UsbBoard(tmp_path / "board") as board:
+        board.start(in_bootloader=True)
+        resets = ["--before", "no-reset", "--after", "hard-reset"]
+        command = [sys.executable, "-m", "esptool", "--port", board.port, *resets, "--no-stub", "read-mac"]
+        assert "Hard resetting" in subprocess.run(command, capture_output=True, text=True).stdout
+        assert board.state == "bootloader"
+
+
+def test_a_misread_partition_table_is_read_again_or_named(tmp_path, login):
+    start = firmware_image()[0x7000:0x7040]
+    with UsbBoard(tmp_path / "board", **FAST) as board:
+        preload(board, {"boot.py": b""})
+        board.misreads = iter([start[:5] + b"\1" + start[6:]] * 2)
+        assert "partition table is damaged or was misread" in refusal(board, "--serial")
+        board.misreads = iter([bytes([number]) * 64 for number in range(5)])
+        assert "reads differently each time" in refusal(board, "--serial")
+        board.misreads = iter([bytes(64)])
+        assert "Written and verified" in flash(board, "--serial", "--sniff-channel", "13", "--wait", "0")
+        assert settings_on(board)["sniff_channel"] == 13
+
+
 def test_a_board_that_cannot_be_asked_is_not_erased(tmp_path, login, silent_console):
     with UsbBoard(tmp_path / "board") as board:
         board.starts = False
@@ -155,6 +200,7 @@ def test_a_board_with_stock_micropython_needs_no_image(tmp_path, login):
 
 def test_what_is_fitted_is_found_and_a_file_with_no_key_gets_one(tmp_path, login):
     fitted = {"dht22": "absent", "sw420": "absent", "probes": {"0316a2794bff": -18.5, "80000028c1d0": 4}}
+    fitted["probe_faults"] = {"0316a2794bff": "every_other_crc"}
     with UsbBoard(tmp_path / "board", **FAST | fitted) as board:
         preload(board, {"boot.py": b""})
         said = flash(board, "--serial", "--door", "32")
@@ -194,6 +240,11 @@ def test_the_filesystem_fills_the_flash_unless_the_table_lists_it():
     assert layout.filesystem(table([*PLAIN_LAYOUT, ("vfs", 0x200000, 2 << 20)]), 8 << 20) == (0x200000, 2 << 20)
     with pytest.raises(FirmwareError, match="4 MB or more"):
         layout.filesystem(table(PLAIN_LAYOUT), 2 << 20)
+    with pytest.raises(FirmwareError, match="only 512 KB of the flash for files; write a plain MicroPython"):
+        layout.filesystem(table([*PLAIN_LAYOUT, ("data", 0x200000, 0x180000)]), 4 << 20)
+    for misread in (b"", b"\xff" * 512, bytes(512), table(PLAIN_LAYOUT)[:64].ljust(512, b"\xff")):
+        with pytest.raises(FirmwareError, match="damaged or was misread"):
+            layout.filesystem(misread, 4 << 20)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +286,6 @@ def test_an_application_as_esptool_packs_it_is_whole_only_up_to_its_last_segment
         ({"pins": {"sw420": 4}}, "both on GPIO 4"),
         ({"pins": {"sda": 16}}, "PSRAM"),
         ({"pins": {"scl": 17}}, "PSRAM"),
-        ({"serial": True, "sniff_channel": 12}, "channel 12"),
         ({"pins": {"sda": None}}, "needs both"),
         ({"ssid": "x" * 33}, "1 to 32 bytes"),
         ({"ssid": "home"}, "8 to 64"),
@@ -272,7 +322,7 @@ class NativeUsb:
 
     def __init__(self, board, monkeypatch):
         self.n_resets, self.n_entries, self.is_in_bootloader = 0, 0, False
-        self._url = board.port
+        self._board, self._url = board, board.port
         self._run, self._open = subprocess.run, serial.serial_for_url
         monkeypatch.setattr(ports, "comports", self._list)
         monkeypatch.setattr(bootloader.subprocess, "run", self._esptool)
@@ -289,7 +339,7 @@ class NativeUsb:
     def _console(self, name, *arguments, **options):
         if name != self.port or self.is_in_bootloader:
             raise serial.SerialException(errno.ENOENT, "gone")
-        return self._open(self._url, *arguments, **options)
+        return self._open(self._url, *arguments, **options | {"write_timeout": None})
 
     def _esptool(self, command, **options):
         name, before, after = (command[command.index(option) + 1] for option in ("--port", "--before", "--after"))
@@ -303,6 +353,7 @@ class NativeUsb:
         if after != "no-reset":
             self.n_resets += 1
             self.is_in_bootloader = after != "watchdog-reset"
+            self._board.start(self.is_in_bootloader)
         return done
 
 

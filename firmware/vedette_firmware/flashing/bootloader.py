@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
+from vedette_firmware.console import Console
 from vedette_firmware.errors import FirmwareError
 from vedette_firmware.flashing.chips import CHIPS, Chip
 from vedette_firmware.flashing.ports import BoardPort
@@ -19,6 +20,9 @@ _BAUD = 460_800
 _TIMEOUT_S = 900
 _CONNECT_S = 45.0  # time to reach for the buttons
 _RETRY_S = 0.5
+_MAX_READS = 5
+# The reset of the USB peripheral does not sample BOOT again, so the chip would stay in its bootloader.
+_NATIVE_RESET = "watchdog-reset"
 _BY_HAND = "Hold the board's BOOT button, and tap its reset button."
 
 
@@ -39,17 +43,20 @@ class Bootloader:
             raise ModuleNotFoundError(name="esptool")
         self._port = port
         self._is_inside = False
-        # The reset of the USB peripheral does not sample BOOT again, so the chip would stay in its bootloader.
-        self._last_reset = "watchdog-reset" if port.is_native else "hard-reset"
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """A board that was not written to goes back to what it ran."""
-        if self._is_inside:
-            with suppress(FirmwareError):  # the reason for leaving matters more
-                self._run("--no-stub", "read-mac", after=self._last_reset)
+        """Starts the board, whether it was written to, refused, or only stopped at its console."""
+        # A port may have no such lines, and the reason for leaving matters more.
+        with suppress(FirmwareError, OSError):
+            if not self._port.is_native:
+                # Not esptool's hard reset: it moves only RTS, which does nothing while DTR is asserted.
+                with Console(self._port.name) as console:
+                    console.reset_board()
+            elif self._is_inside:
+                self._run("--no-stub", "read-mac", after=_NATIVE_RESET)
 
     def connect(self, say: Callable[[str], None]) -> Board:
         report = self._first_report(say)
@@ -65,13 +72,23 @@ class Bootloader:
         return Board(CHIPS[chip_name], int(size[1]) * 2**20, mac[1] if mac else "")
 
     def read(self, address: int, size: int) -> bytes:
+        """The chip's loader gives no checksum, so this reads until two answers agree."""
+        answers = []
         with TemporaryDirectory() as scratch:
             path = Path(scratch, "read.bin")
-            self._run("--no-stub", "read-flash", hex(address), str(size), str(path))
-            return path.read_bytes()
+            for _ in range(_MAX_READS):
+                self._run("--no-stub", "read-flash", hex(address), str(size), str(path))
+                answer = path.read_bytes()
+                if answer in answers:
+                    return answer
+                answers.append(answer)
+        raise FirmwareError(
+            "The board's flash reads differently each time, and nothing was written; "
+            "take the sensors off, and try another cable or USB socket"
+        )
 
     def write(self, parts: dict[int, bytes], *, erase_all: bool) -> None:
-        """Write each part at its address, compare the flash with it, and start the board."""
+        """Write each part at its address, and compare the flash with it."""
         with TemporaryDirectory() as scratch:  # only its owner can read it, and the parts hold passwords
             arguments = []
             for address, data in parts.items():
@@ -79,8 +96,9 @@ class Bootloader:
                 path.write_bytes(data)
                 arguments += [hex(address), str(path)]
             options = ["--erase-all"] if erase_all else []
-            self._is_inside = False  # esptool resets the board even if it fails
-            report = self._run("--baud", str(_BAUD), "write-flash", *options, *arguments, after=self._last_reset)
+            after = _NATIVE_RESET if self._port.is_native else "no-reset-stub"
+            report = self._run("--baud", str(_BAUD), "write-flash", *options, *arguments, after=after)
+        self._is_inside = False
         if report.count("Hash of data verified") < len(parts):
             raise FirmwareError(f"esptool could not verify what it wrote on {self._port.name}.")
 

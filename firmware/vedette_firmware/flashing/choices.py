@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from vedette_firmware.errors import FirmwareError
 from vedette_firmware.flashing.chips import Chip
-from vedette_firmware.radio import LAST_CHANNEL
 from vedette_firmware.settings import SENSOR_PINS, NodeSettings, Pins, Wifi, check_ssid, checked_wifi
 
 AIR_SENSORS = ("sht4x", "sht3x", "dht22")
@@ -63,10 +62,6 @@ class Choices:
             givers.append("a probe")
         if len(givers) > 1:
             raise FirmwareError(f"Only one of {' and '.join(givers)} can give `temperature`; see --without")
-        if settings.wifi is None and settings.sniff_channel > LAST_CHANNEL:
-            raise FirmwareError(
-                f"A node cannot listen on channel {settings.sniff_channel}; give --sniff-channel 1 to {LAST_CHANNEL}"
-            )
         return settings
 
     def _pins(self, chip: Chip, before: NodeSettings) -> Pins:

@@ -11,6 +11,8 @@ from vedette_firmware.flashing.ports import BoardPort
 from vedette_firmware.settings import NodeSettings
 
 _ASK_EVERY_S = 0.5
+_WEAK_SUPPLY = "its supply is too weak (a brown-out); try a shorter cable, or another socket or charger"
+_HOPELESS = ("wrong password", "security", "was refused", "certificate", "out of memory")
 _UNDECIDED = ("not read yet", "warming up", "starting")
 
 
@@ -21,6 +23,7 @@ class Health(msgspec.Struct):
     sniffer: str
     sensors: dict[str, str]
     sensor_errors: dict[str, int]
+    reset_cause: str = ""
     rssi: int | None = None
     main_probe: str | None = None
     latest: dict[str, float | bool] = {}
@@ -30,6 +33,8 @@ def await_first_reading(port: BoardPort, settings: NodeSettings, seconds: float)
     health, printed = _watch(port, settings, deadline_s=time.monotonic() + seconds)
     if health is None:
         cause = f"it printed: {printed}" if printed else "press its reset button, and look at `vedette status`"
+        if "Brownout" in printed:
+            cause = _WEAK_SUPPLY
         raise FirmwareError(f"The board is flashed, but the node does not answer on {port.name}; {cause}")
     if problems := _problems(health, settings):
         raise FirmwareError(f"The board is flashed, but: {'; '.join(problems)}")
@@ -45,12 +50,16 @@ def _watch(port: BoardPort, settings: NodeSettings, deadline_s: float) -> tuple[
         with suppress(OSError), Console(port.find()) as console:
             while time.monotonic() < deadline_s:
                 health = _ask(console) or health
-                printed = next((line for line in reversed(console.noise) if "Error" in line), printed)
+                printed = next((line for line in reversed(console.noise) if _is_complaint(line)), printed)
                 if health and _is_decided(health, settings):
                     return health, printed
         if not health:
             time.sleep(_ASK_EVERY_S)
     return health, printed
+
+
+def _is_complaint(line: str) -> bool:
+    return "Error" in line or "Brownout" in line
 
 
 def _ask(console: Console) -> Health | None:
@@ -72,7 +81,7 @@ def _is_decided(health: Health, settings: NodeSettings) -> bool:
     sensors_decided = all(
         state == "ok" or (had_enough_tries and state not in _UNDECIDED) for state in health.sensors.values()
     )
-    is_hopeless = any(words in health.link for words in ("wrong password", "security", "was refused", "certificate"))
+    is_hopeless = any(words in health.link for words in _HOPELESS)
     link_decided = not settings.wifi or health.confirmed > 0 or is_hopeless
     return health.taken > 0 and sensors_decided and link_decided
 
@@ -86,7 +95,7 @@ def _problems(health: Health, settings: NodeSettings) -> list[str]:
         "ds18b20": f"data on GPIO {pins.ds18b20}; --ds18b20 none if there is none, --main-probe if it was replaced",
         **{name: f"{i2c}; --without {name} if there is none" for name in ("bh1750", "sht3x", "sht4x")},
     }
-    problems = []
+    problems = [_WEAK_SUPPLY] if health.reset_cause == "brownout" else []
     if settings.wifi and not health.confirmed:
         waiting = {"starting": "Wi-Fi: still joining", "connected": "gateway: no reading confirmed yet"}
         problems.append(waiting.get(health.link, health.link))

@@ -1,5 +1,6 @@
 """Where things lie in a board's flash, and in MicroPython's image of it."""
 
+import hashlib
 import math
 import struct
 from pathlib import Path
@@ -14,11 +15,13 @@ _KB = 2**10
 _MB = 2**20
 _ENTRY = struct.Struct("<2s2xII16s4x")  # magic, address, size and label
 _ENTRY_MAGIC = b"\xaa\x50"
+_CHECKSUM_MAGIC = b"\xeb\xeb"  # an entry after the last partition, which ends in the MD5 of all before it
 _IMAGE_MAGIC = b"\xe9"
 _IMAGE_HEADER_BYTES = 24
 _IMAGE_CHIP_ID = slice(12, 14)
 _SEGMENT_HEADER_BYTES = 8  # a load address and a length
 _MAX_IMAGE_BYTES = 16 * _MB
+_MIN_FLASH_BYTES = 4 * _MB
 _MIN_FILESYSTEM_BYTES = 900 * _KB  # the application, and three days of readings
 
 
@@ -37,6 +40,16 @@ def partitions(table: bytes) -> dict[str, Region]:
     return regions
 
 
+def is_intact(table: bytes) -> bool:
+    """Whether it names an application, and ends as a table does: with its checksum, or with erased flash."""
+    regions = partitions(table)
+    end = len(regions) * _ENTRY.size
+    closing_entry = table[end : end + _ENTRY.size]
+    if closing_entry.startswith(_CHECKSUM_MAGIC):
+        return closing_entry.endswith(hashlib.md5(table[:end], usedforsecurity=False).digest())
+    return _application(regions) is not None and not closing_entry.strip(b"\xff")
+
+
 def is_micropython(table: bytes) -> bool:
     """Whether this is the partition table of one of MicroPython's plain builds."""
     regions = partitions(table)
@@ -47,17 +60,22 @@ def is_micropython(table: bytes) -> bool:
 
 def filesystem(table: bytes, flash_bytes: int) -> Region:
     """Until 1.25 the table lists it. Since then it is whatever follows the last partition."""
+    if not is_intact(table):
+        raise FirmwareError(
+            "The board's partition table is damaged or was misread, and nothing was written; "
+            "try another cable, or write MicroPython anew with --image FILE"
+        )
     regions = partitions(table)
-    end = max((address + size for address, size in regions.values()), default=flash_bytes)
+    end = max(address + size for address, size in regions.values())
     if end > flash_bytes:
         raise FirmwareError(
             f"This MicroPython needs {math.ceil(end / _MB)} MB of flash, and the board has {flash_bytes // _MB}"
         )
     region = regions.get("vfs", Region(end, flash_bytes - end))
     if region.size < _MIN_FILESYSTEM_BYTES:
-        raise FirmwareError(
-            f"Only {region.size // _KB} KB of the flash is left for files; use a board with 4 MB or more"
-        )
+        is_small = flash_bytes < _MIN_FLASH_BYTES
+        advice = "use a board with 4 MB or more" if is_small else "write a plain MicroPython with --image FILE"
+        raise FirmwareError(f"The partitions leave only {region.size // _KB} KB of the flash for files; {advice}")
     return region
 
 
@@ -76,11 +94,14 @@ def read_image(path: Path, chip: Chip) -> tuple[bytes, bytes]:
     return image, table
 
 
+def _application(regions: dict[str, Region]) -> Region | None:
+    return regions.get("factory") or regions.get("ota_0")
+
+
 def _is_cut(image: bytes, table: bytes, chip: Chip) -> bool:
     """Whether it ends inside the table, or before the application's segments do."""
-    regions = partitions(table)
-    application = regions.get("factory") or regions.get("ota_0")
-    if len(table) < TABLE_BYTES or not application:
+    application = _application(partitions(table))
+    if len(table) < TABLE_BYTES or not application or not is_intact(table):
         return True
     start = application.address - chip.image_address
     if image[start : start + 1] != _IMAGE_MAGIC:

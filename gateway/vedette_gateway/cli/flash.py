@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from vedette_firmware.errors import FirmwareError
-from vedette_firmware.radio import LAST_CHANNEL
 
 PASSWORD_VARIABLE = "VEDETTE_WIFI_PASSWORD"
 
@@ -37,8 +36,7 @@ def flash(
     ] = None,
     without: Annotated[list[str] | None, typer.Option(metavar="SENSOR", help="One that was taken off.")] = None,
     sniff_channel: Annotated[
-        int | None,
-        typer.Option(min=1, max=LAST_CHANNEL, metavar="N", help="For the sniffer with --serial [default: 6]"),
+        int | None, typer.Option(min=1, max=13, metavar="N", help="For the sniffer with --serial [default: 6]")
     ] = None,
     discard: Annotated[bool, typer.Option("--discard", help="Give up unsent readings and other files.")] = False,
     wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the first reading; 0 does not wait.")] = 60,
