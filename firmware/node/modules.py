@@ -17,8 +17,15 @@ def load(name: str) -> "Any":
 
 
 def unload(*names: str) -> None:
-    """Each is a module inside a package, loaded or not. Its memory is freed once nothing else refers to it."""
+    """Each is loaded or not. Its memory is freed once nothing else refers to it."""
     for name in names:
-        package, module = name.split(".")
-        if sys.modules.pop(name, None):
+        if sys.modules.pop(name, None) and "." in name:
+            package, module = name.split(".")
             delattr(sys.modules[package], module)
+
+
+def borrow(name: str) -> "Any":
+    """A module that stays in memory only as long as the caller holds it."""
+    module = load(name)
+    unload(name)
+    return module

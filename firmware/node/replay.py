@@ -28,6 +28,10 @@ _SESSION = const(0)
 _STEP = const(1)
 
 
+def start(console: Console, first_command: object) -> None:
+    asyncio.create_task(Replay(console, first_command).run())  # noqa: RUF006 - MicroPython holds its tasks
+
+
 class Replay:
     """Each command is `[session, step, ...]`, and is answered with its first two items, also when repeated.
 

@@ -1,5 +1,4 @@
 // The module `vedette_sniffer`: joins the core to ESP-IDF and MicroPython. See docs/sniffer.md.
-// This file has been compiled, but never linked or run.
 
 #include "py/runtime.h"
 

@@ -9,7 +9,7 @@ enum { FLAG_BOTH_DS = 0x03, FLAG_RETRY = 0x08, FLAG_PROTECTED = 0x40, FLAG_ORDER
 enum { RECEIVER = 4, TRANSMITTER = 10, SEQUENCE = 22, HEADER_BYTES = 24, ADDRESS_BYTES = 6 };
 enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20, IPV6_BYTES = 40 };
 enum { ETHER_IPV4 = 0x0800, ETHER_IPV6 = 0x86DD, PROTOCOL_TCP = 6, PROTOCOL_UDP = 17 };
-enum { QOS_AGGREGATE = 0x80, MAX_RESENDS = 15 };
+enum { GROUP_BIT = 0x01, QOS_AGGREGATE = 0x80, MAX_RESENDS = 15 };
 
 static const uint8_t SNAP[6] = {0xAA, 0xAA, 0x03, 0, 0, 0};
 
@@ -68,7 +68,9 @@ static void note_deauth(sniffer_t *sniffer, const uint8_t *frame, uint32_t trans
     add(sniffer, SNIFFER_DEAUTH, 1);
 }
 
-static void note_packet(sniffer_t *sniffer, uint16_t ether_type, const uint8_t *packet, size_t length) {
+// UDP is counted in `group_udp` instead, if that is given.
+static void note_packet(sniffer_t *sniffer, uint16_t ether_type, const uint8_t *packet, size_t length,
+                        uint32_t *group_udp) {
     uint8_t protocol;
     size_t header;
     if (ether_type == ETHER_IPV4 && length >= IPV4_BYTES && packet[0] >> 4 == 4) {
@@ -83,6 +85,8 @@ static void note_packet(sniffer_t *sniffer, uint16_t ether_type, const uint8_t *
     bool from_broker = sniffer->broker_port && length >= header + 2 && big16(packet + header) == sniffer->broker_port;
     if (protocol == PROTOCOL_TCP && !from_broker) {
         add(sniffer, SNIFFER_TCP, 1);
+    } else if (protocol == PROTOCOL_UDP && group_udp) {
+        *group_udp += *group_udp < UINT32_MAX;
     } else if (protocol == PROTOCOL_UDP) {
         add(sniffer, SNIFFER_UDP, 1);
     }
@@ -104,7 +108,8 @@ static void note_data(sniffer_t *sniffer, const uint8_t *frame, size_t length) {
     }
     size_t packet = body + sizeof SNAP + 2;
     if (length >= packet && same(frame + body, SNAP, sizeof SNAP)) {
-        note_packet(sniffer, big16(frame + packet - 2), frame + packet, length - packet);
+        uint32_t *group_udp = frame[RECEIVER] & GROUP_BIT ? &sniffer->group_udp_on_air : NULL;
+        note_packet(sniffer, big16(frame + packet - 2), frame + packet, length - packet, group_udp);
     }
 }
 
@@ -144,11 +149,17 @@ void sniffer_air(sniffer_t *sniffer, const uint8_t *frame, size_t length) {
 
 void sniffer_ethernet(sniffer_t *sniffer, const uint8_t *frame, size_t length) {
     if (length >= ETHERNET_BYTES) {
-        note_packet(sniffer, big16(frame + ETHERNET_BYTES - 2), frame + ETHERNET_BYTES, length - ETHERNET_BYTES);
+        uint32_t *group_udp = frame[0] & GROUP_BIT ? &sniffer->group_udp_received : NULL;
+        note_packet(sniffer, big16(frame + ETHERNET_BYTES - 2), frame + ETHERNET_BYTES, length - ETHERNET_BYTES,
+                    group_udp);
     }
 }
 
 void sniffer_take(sniffer_t *sniffer, uint32_t counts[SNIFFER_COUNTS]) {
+    // On an open network the node receives the very broadcasts that it has heard on the air.
+    uint32_t on_air = sniffer->group_udp_on_air, received = sniffer->group_udp_received;
+    add(sniffer, SNIFFER_UDP, on_air > received ? on_air : received);
+    sniffer->group_udp_on_air = sniffer->group_udp_received = 0;
     for (size_t i = 0; i < SNIFFER_COUNTS; i++) {
         counts[i] = sniffer->counts[i];
         sniffer->counts[i] = 0;

@@ -26,6 +26,8 @@ enum {
 typedef struct {
     uint32_t counts[SNIFFER_COUNTS];
     uint32_t stations[SNIFFER_SLOTS];  // hashes of the addresses heard; 0 is a free slot
+    uint32_t group_udp_on_air;  // to a broadcast or multicast address
+    uint32_t group_udp_received;
     uint32_t last_deauth;
     uint32_t deauth_resends;
     uint16_t broker_port;

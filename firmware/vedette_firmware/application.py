@@ -1,6 +1,7 @@
 """The node's application as files: for flashing, and for sending over the air."""
 
 import hashlib
+import re
 import subprocess
 from functools import cache
 from importlib.metadata import version
@@ -42,14 +43,21 @@ def compile_sources(sources: Files) -> Files:
             if name == "main.py":  # MicroPython looks for this one as source
                 files[name] = text
                 continue
-            source.write_bytes(text.removeprefix(b"\xef\xbb\xbf"))
-            compiler = mpy_cross.run("-s", name, "-o", str(target), str(source), stderr=subprocess.PIPE, text=True)
+            source.write_bytes(_without_declarations(text.removeprefix(b"\xef\xbb\xbf")))
+            module = name.removesuffix(".py").replace("/", ".")  # for tracebacks: a text that a board holds anyway
+            compiler = mpy_cross.run("-s", module, "-o", str(target), str(source), stderr=subprocess.PIPE, text=True)
             _, complaint = compiler.communicate()
             if compiler.returncode:
                 cause = " ".join(complaint.replace(str(source), name).split())
                 raise FirmwareError(f"mpy-cross could not compile {name}: {cause}")
             files[name.removesuffix(".py") + ".mpy"] = target.read_bytes()
     return files
+
+
+def _without_declarations(source: bytes) -> bytes:
+    """Imports that only the type checker and the compiler need would cost heap. Lines keep their numbers."""
+    source = re.sub(rb"(?m)^TYPE_CHECKING = False(\r?\n)if TYPE_CHECKING:", rb"\1if False:", source)
+    return re.sub(rb"(?m)^from micropython import const(?=\r?$)", b"", source)
 
 
 @cache

@@ -62,6 +62,34 @@ def test_each_probe_is_followed_by_its_serial_number(site, tmp_path):
     assert {reading.get("temperature") for reading in site.stored()} == {-18.06, None}
 
 
+PROBES_ONLY = {"sensors": ("ds18b20",), "find_sensors": False, "main_probe": FIRST}
+
+
+@pytest.mark.parametrize(("fault", "is_counted"), [("every_other_crc", True), ("slow", False), (None, False)])
+def test_a_clone_is_read_at_twelve_bits_from_the_first_reading_on(site, tmp_path, fault, is_counted):
+    world = {"probes": {FIRST: -18.0625}, "probe_clones": (FIRST,), "probe_faults": {FIRST: fault} if fault else {}}
+    with start(site, tmp_path, PROBES_ONLY, **world) as board:
+        until(lambda: len(site.readings) > 2)
+        health = ask_health(board)
+    assert {reading.get("temperature") for reading in site.stored()} == {-18.06}
+    assert (health["sensors"]["ds18b20"], health["sensor_errors"]["ds18b20"] > 0) == ("ok", is_counted)
+
+
+@pytest.mark.parametrize("fault", ["resets", "never_measures"])
+def test_a_clones_power_on_value_is_no_reading_but_a_true_25_degrees_is(site, tmp_path, fault):
+    world = {"probes": {FIRST: -18, SECOND: 25}, "probe_clones": (FIRST, SECOND), "probe_faults": {FIRST: fault}}
+    with start(site, tmp_path, PROBES_ONLY, **world) as board:
+        until(lambda: len(site.readings) > 2)
+        health = ask_health(board)
+        assert all("temperature" not in one and one[f"probe_{SECOND}"] == 25 for one in site.stored())
+        assert "did not measure" in health["sensors"]["ds18b20"]
+        assert health["sensor_errors"]["ds18b20"] >= health["taken"]
+        board.change(probe_faults={})
+        await_values(site, temperature=-18, **{f"probe_{SECOND}": 25})
+        board.change(probes={FIRST: 25, SECOND: 25})  # a probe that is taken out into the room
+        await_values(site, temperature=25, **{f"probe_{SECOND}": 25})
+
+
 def test_a_probe_takes_the_place_of_one_that_is_gone_from_a_full_wire(site, tmp_path):
     others = {f"{number:012x}": 4 for number in range(1, 8)}
     channels = {f"probe_{serial}": 4 for serial in others}

@@ -12,7 +12,6 @@ from tests.support import node_air as air
 from tests.support.node_chip import on_chip
 from tests.support.node_site import make_board, until
 from vedette_firmware.credentials import read_credentials
-from vedette_firmware.radio import LAST_CHANNEL
 from vedette_gateway.store import incidents, readings
 from vedette_gateway.store.database import opened
 
@@ -79,6 +78,16 @@ def test_the_nodes_own_traffic_is_left_out_but_not_an_attack_on_it(count):
     assert (counts["frames"], counts["deauth"], counts["tcp"], counts["udp"]) == (1, 1, 1, 2)
 
 
+@pytest.mark.parametrize("group", [b"\xff" * 6, b"\1\0\x5e\0\0\xfb"], ids=["broadcast", "multicast"])
+@pytest.mark.parametrize(
+    ("flags", "n_received"), [(2, 20), (2 | air.PROTECTED, 20), (2, 0)], ids=["open", "WPA2", "cable"]
+)
+def test_a_broadcast_counts_once_however_it_is_heard(count, group, flags, n_received):
+    heard = [air.data(UDP(), flags=flags, receiver=group)] * 20
+    received = [group + bytes(6) + air.packet(UDP())] * n_received
+    assert count(heard, received)["udp"] == 20
+
+
 def test_a_flood_of_addresses_saturates_the_station_count(count):
     assert count([air.frame(0, 8, sender=number) for number in range(5000)])["stations"] == 384
 
@@ -111,17 +120,19 @@ def test_only_counts_leave_the_node(site, tmp_path, sniffer_core):
     assert all(isinstance(value, int | float) for value in heard.values())
 
 
-def test_the_radio_takes_the_last_channel_that_is_offered_and_not_the_next(tmp_path, sniffer_core):
+def test_what_was_counted_before_a_soft_reset_is_in_no_reading(tmp_path, sniffer_core):
+    (tmp_path / "air").write_bytes(air.air_file([air.deauth()] * 100))
+    (tmp_path / "later").write_bytes(air.air_file([air.deauth()] * 7))
     code = (
-        "import sim_sniffer\n"
-        f"for channel in ({LAST_CHANNEL}, {LAST_CHANNEL + 1}):\n"
-        "    try:\n"
-        "        sim_sniffer.start(channel, 8883)\n"
-        "        print('tuned')\n"
-        "    except OSError:\n"
-        "        print('refused')\n"
+        "import asyncio, os, sys, sim_network, sim_sniffer\n"
+        "sys.modules['network'], sys.modules['vedette_sniffer'] = sim_network, sim_sniffer\n"
+        "sim_sniffer.start(13, 8883)\n"
+        "from sensors.sniffer import Sniffer\n"
+        "sniffer = Sniffer(13, 8883)\n"
+        "if 'air' not in os.listdir(): os.rename('later', 'air')\n"
+        "print(asyncio.run(sniffer.read())[0][1])\n"
     )
-    assert on_chip(tmp_path, code, sniffer_core=sniffer_core).split() == ["tuned", "refused"]
+    assert on_chip(tmp_path, code, sniffer_core=sniffer_core).strip() == "7"
 
 
 def kinds_raised(tmp_path, sniffer_core, periods):

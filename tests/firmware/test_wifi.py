@@ -26,6 +26,9 @@ except OSError as error:
         ({"access_points": (-85, -48, -70), "wifi_failures": (205, 0)}, "joined at -70"),
         ({"is_hidden": True}, "joined at -58"),
         ({"wifi_failures": (15, 205, 0)}, "joined at -58"),
+        ({"garbles_above_dbm": 8.5}, "joined at -58"),
+        ({"garbles_above_dbm": 8.5, "password": "another"}, "wrong password"),
+        ({"wifi_failures": (2,)}, "could not join (status 2)"),
         ({"ssid": "another"}, "network not found"),
         ({"password": "another"}, "wrong password"),
         ({"wifi_failures": (204, 15, 205)}, "wrong password"),
@@ -41,3 +44,18 @@ except OSError as error:
 )
 def test_the_strongest_access_point_is_joined_or_the_cause_is_named(tmp_path, world, outcome):
     assert on_chip(tmp_path, JOIN, speed=10_000, **world).startswith(outcome)
+
+
+@pytest.mark.parametrize(
+    ("world", "power_dbm"),
+    [
+        ({}, 19.5),
+        ({"wifi_failures": (205, 0)}, 19.5),
+        ({"garbles_above_dbm": 8.5}, 8.5),
+        ({"wifi_failures": (2, 205, 205, 0)}, 20),
+    ],
+    ids=str,
+)
+def test_it_sends_with_less_power_only_while_that_helps(tmp_path, world, power_dbm):
+    said = on_chip(tmp_path, JOIN + "print(sim_network.WLAN(0).config('txpower'))", speed=10_000, **world)
+    assert said.splitlines() == ["joined at -58", str(power_dbm)]

@@ -24,7 +24,7 @@ from vedette_gateway.updates.nodes.request import NewSettings, set_command, upda
 NODE_SOURCES = Path(__file__).parents[2] / "firmware" / "node"
 
 
-def changed_application(name="app.py", old="_SETTINGS_FORMAT =", new="LATER = 1\n_SETTINGS_FORMAT ="):
+def changed_application(name="app.py", old="_CTRL_C =", new="LATER = 1\n_CTRL_C ="):
     """The application's folder with one edit, by default a harmless one."""
     source = application.application_sources()[name].decode()
     assert old in source
@@ -61,10 +61,11 @@ class Fleet(ExitStack):
         send(self.state, ReloadAccounts())
         return login
 
-    def add(self, node, settings=None, login=None, littlefs=False, **world):
+    def add(self, node, settings=None, login=None, littlefs=False, files=None, **world):
         self.logins[node] = login = login or self.login(node)
         NodeKeys(self.state.keys).set(node, login.key)
-        files = application.compiled_application() | settings_files(login, settings or NodeSettings(wifi=WIFI))
+        files = files or application.compiled_application()
+        files |= settings_files(login, settings or NodeSettings(wifi=WIFI))
         flash = build_image(files, 2 << 20) if littlefs else files
         world = World(**{"speed": 20, "bh1750": "counting"} | world)
         self.boards[node] = self.enter_context(SimulatedBoard(self.folder / node, flash, world))

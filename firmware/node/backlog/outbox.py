@@ -1,7 +1,6 @@
 """Keeps each reading until the gateway confirms it: the newest in RAM, and any older ones in flash."""
 
 import asyncio
-import json
 import os
 
 from micropython import const
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from backlog.retained import Retained
     from shapes import Value
 
-_BATCH_BYTES = const(3000)  # the heap must hold all of it, and go on sampling
+_BATCH_BYTES = const(2000)  # the heap must hold all of it, and go on sampling
 _IN_RAM = const(-1)  # in place of a segment, for the reading in hand
 
 
@@ -35,7 +34,7 @@ class Batch:
 class Outbox:
     def __init__(self, directory: str, channels: "Sequence[str]", retained: "Retained | None") -> None:
         self.spool = Spool(directory)
-        self._keys = [json.dumps(name) for name in channels]
+        self._channels = channels
         self._retained = retained
         self._in_hand, away_ms = retained.load() if retained else (None, 0)
         self._latest: bytes | None = None
@@ -68,7 +67,7 @@ class Outbox:
         if not self._latest:
             return None
         record = unpack(self._latest)
-        return to_json(record, self._keys, self.clock.describe(record))
+        return to_json(record, self._channels, self.clock.describe(record))
 
     def spill(self) -> None:
         """Move the reading in hand to flash."""
@@ -100,7 +99,7 @@ class Outbox:
             record = unpack(frame)
             if record[BOOT] != batch.boot or n_bytes >= _BATCH_BYTES:
                 break
-            text = to_json(record, self._keys, self.clock.describe(record))
+            text = to_json(record, self._channels, self.clock.describe(record))
             pieces.append(("," + text if pieces else text).encode())
             n_bytes += len(text)
             batch.waiting.append(record[SEQ])

@@ -1,5 +1,6 @@
 """A reading as it is kept (a row of variable-length integers in a checked frame), and as it is sent (JSON)."""
 
+import json
 import struct
 from binascii import crc32
 
@@ -82,15 +83,15 @@ def unpack(frame: bytes) -> list[int]:
     return numbers
 
 
-def to_json(record: list[int], keys: "Sequence[str]", when: str) -> str:
-    """`keys` are the channel names as JSON strings, and `when` the members that give the time."""
+def to_json(record: list[int], names: "Sequence[str]", when: str) -> str:
+    """`names` are those of the channels, and `when` the members that give the time."""
     members = [f'{{"boot":{record[BOOT]},"seq":{record[SEQ]},{when}']
     for index in range(VALUES, len(record), 3):
         channel, digits, decimals = record[index : index + 3]
         if channel >= PROBES:
             key = '"probe_' + (channel - PROBES).to_bytes(6, "big").hex() + '"'
-        elif channel < len(keys):
-            key = keys[channel]
+        elif channel < len(names):
+            key = json.dumps(names[channel])
         else:  # a later application queued it during its trial
             key = f'"channel_{channel}"'
         members.append(f"{key}:{_decimal(digits, decimals)}")

@@ -19,6 +19,7 @@ _SEGMENT_BYTES = const(16_300)  # four littlefs blocks, less their links
 _MAX_SEGMENTS = const(80)
 _ENOSPC = const(28)  # MicroPython's errno lacks it
 _ST_SIZE = const(6)
+_PEEK_BYTES = const(700)
 _SHORT_READ_BYTES = const(256)  # a few usual frames; a fragmented heap may have no room for more
 _LONG_READ_BYTES = 2 * MAX_FRAME_BYTES  # a frame that starts in the first half ends within it
 
@@ -66,12 +67,12 @@ class Spool:
                 self._remove_oldest()
 
     def peek(self, limit: int) -> list[tuple[bytes, int, int]]:
-        """The oldest frames, each with the segment and offset to give to `release`."""
+        """The oldest frames, as few as a small heap can hold, each with the segment and offset to give to `release`."""
         while self._segments:
             entries: list[tuple[bytes, int, int]] = []
             for frame, end in self._frames(self._segments[0], self._offset):
                 entries.append((frame, self._segments[0], end))
-                if len(entries) == limit:
+                if len(entries) == limit or len(entries) * len(frame) >= _PEEK_BYTES:
                     break
             if entries:
                 return entries

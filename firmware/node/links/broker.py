@@ -1,7 +1,6 @@
 """The way to the gateway over Wi-Fi: verified TLS to its broker."""
 
 import json
-import ssl
 
 import network
 
@@ -21,10 +20,7 @@ class BrokerLink:
     def __init__(self, settings: "Settings", networks: "list[Wifi]", topic_prefix: str) -> None:
         self.topic_prefix = topic_prefix
         self.networks = networks  # the one that worked last comes first
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self.tls.verify_mode = ssl.CERT_REQUIRED  # MicroPython's default verifies nothing
-        with open("ca.der", "rb") as file:
-            self.tls.load_verify_locations(cadata=file.read())
+        self.tls: Any = None
         self.sockets: list[Any] = []
         self.last_address: Any = None
         self.mqtt: Mqtt
@@ -35,7 +31,7 @@ class BrokerLink:
         self._connector = self._connector or load("links.connector").Connector(self, self._settings)
         await self._connector.connect()
         self._connector = None
-        unload("links.connector", "links.wifi", "links.join_failures")
+        unload("links.connector", "links.login", "links.wifi")
 
     async def send(self, kind: str, pieces: list[bytes]) -> None:
         await self.mqtt.publish(self.topic_prefix + "/" + kind, pieces)

@@ -2,13 +2,15 @@
 
 import asyncio
 import errno
-import gc
 import select
 import socket
 
+import tls
 from micropython import const
 
-from links.mqtt import Mqtt, Refused, within
+import heap
+from links.login import Refused, log_in, subscribe
+from links.mqtt import Mqtt, within
 from links.wifi import Station, discover, resolve
 
 TYPE_CHECKING = False
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 _CONNECT_MS = const(5000)
 _IPPROTO_TCP = const(6)
 _TCP_NODELAY = const(1)
+# What a handshake takes from ESP-IDF's heap, with the frames in flight; and the one buffer for what it receives.
+_TLS_BYTES = const(36_000)
+_TLS_BUFFER_BYTES = const(17_000)
 
 
 class Connector:
@@ -31,6 +36,18 @@ class Connector:
         self._problem = ""
 
     async def connect(self) -> None:
+        """Without memory any step may fail, in words that blame the network or the certificate."""
+        try:
+            await self._connect()
+        except OSError as error:
+            self._link.close()
+            heap.look()
+            n_free, largest = heap.idf_info()
+            if n_free < _TLS_BYTES or largest < _TLS_BUFFER_BYTES or "ALLOC_FAILED" in str(error):
+                raise OSError(f"out of memory: ESP-IDF has {n_free // 1024} KB free, which is too little for TLS")
+            raise
+
+    async def _connect(self) -> None:
         try:
             await self._station.join()
         except OSError as error:
@@ -62,6 +79,7 @@ class Connector:
 
     async def _connect_to(self, address: "Any") -> bool:
         tcp = None
+        watching = asyncio.create_task(_watch_heap())
         try:
             tcp = await within(_CONNECT_MS, self._open_socket(address))
             await self._log_in(tcp)
@@ -75,6 +93,8 @@ class Connector:
         else:
             self._link.last_address = address
             return True
+        finally:
+            watching.cancel()
         self._link.close()
         return False
 
@@ -100,13 +120,28 @@ class Connector:
 
     async def _log_in(self, tcp: socket.socket) -> None:
         gateway = self._settings["gateway"]
-        gc.collect()
+        self._link.tls = self._link.tls or _verifying_context()
         secure = self._link.tls.wrap_socket(tcp, server_hostname=gateway["server_name"], do_handshake_on_connect=False)
         self._link.sockets.append(secure)
         secure.setblocking(False)
         mqtt = Mqtt(asyncio.StreamReader(secure))
         # A reading goes out every period, so no pings are needed to stay connected.
         keepalive_s = self._settings["period_s"] + 60
-        await mqtt.connect(self._settings["node"], gateway["password"], keepalive_s)
-        await mqtt.subscribe(self._link.topic_prefix + "/ack")
+        await log_in(mqtt, self._settings["node"], gateway["password"], keepalive_s)
+        await subscribe(mqtt, self._link.topic_prefix + "/ack")
         self._link.mqtt = mqtt
+
+
+def _verifying_context() -> "Any":
+    context: Any = tls.SSLContext(tls.PROTOCOL_TLS_CLIENT)
+    context.verify_mode = tls.CERT_REQUIRED
+    with open("ca.der", "rb") as file:
+        context.load_verify_locations(file.read())
+    return context
+
+
+async def _watch_heap() -> None:
+    """A handshake is when both heaps are at their lowest."""
+    while True:
+        heap.look()
+        await asyncio.sleep_ms(200)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _MAX_LINE_BYTES = const(1024)
 _CHECKSUM_BYTES = const(12)
-CTRL_C = 3
+_CTRL_C = const(3)
 _ENQUIRY = b"\x05"  # the host asks whether all before it has left the input buffer
 
 
@@ -53,7 +53,7 @@ class Console:
             # Reading more than has arrived would block, and a turn of the event loop for each byte is too slow.
             byte = await stream.read(1)
             for _ in range(_MAX_LINE_BYTES):
-                if not byte or byte[0] == CTRL_C:
+                if not byte or byte[0] == _CTRL_C:
                     raise EOFError
                 if byte == b"\n":
                     self._dispatch(bytes(line).strip())

@@ -2,7 +2,6 @@
 
 from micropython import const
 
-NO_ADDRESS = -1  # the node's own: let in, but given no IP address
 _HANDSHAKE_TIMEOUTS = (15, 204)
 _NOT_FOUND = const(201)
 _REFUSED = const(202)  # MicroPython calls this a wrong password, but also gives it for 205, any failed connection
@@ -10,9 +9,9 @@ _OTHER_SECURITY = (210, 211)
 _TOO_WEAK = const(212)
 
 
-def explain(statuses: list[int]) -> str:
-    """`statuses` holds how each of several tries ended."""
-    if NO_ADDRESS in statuses:
+def explain(statuses: "list[int | None]") -> str:
+    """`statuses` holds how each of several tries ended: None if it was let in, but given no IP address."""
+    if None in statuses:
         return "joined, but the router gave no address (DHCP)"
     # A weak signal can cost one handshake too.
     n_timeouts = sum(1 for status in statuses if status in _HANDSHAKE_TIMEOUTS)

@@ -16,22 +16,14 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_DEADLINE_MS = const(10_000)
-_HANDSHAKE_MS = const(20_000)  # TLS takes an ESP32 a few seconds
+DEADLINE_MS = const(10_000)
 _MAX_PACKET_BYTES = const(1024)
+_CHUNK_BYTES = const(640)  # each write holds a whole frame's room in ESP-IDF's heap until it is acknowledged
 
 # The first byte of each kind of packet.
-_CONNECT = const(0x10)
-_CONNACK = const(0x20)
 _PUBLISH = const(0x30)
-_SUBSCRIBE = const(0x82)
-_SUBACK = const(0x90)
 _PINGREQ = const(0xC0)
 _PINGRESP = const(0xD0)
-
-
-class Refused(OSError):
-    """The broker answered, and said no."""
 
 
 async def within(deadline_ms: int, work: "Coroutine[Any, Any, T]") -> "T":
@@ -46,27 +38,11 @@ class Mqtt:
         self._stream = stream
         self._received = b""
 
-    async def connect(self, name: str, password: str, keepalive_s: int) -> None:
-        header = _text("MQTT") + struct.pack(">BBH", 4, 0xC2, keepalive_s)  # 3.1.1; user, password and clean session
-        login = _text(name) + _text(name) + _text(password)  # the name is both client id and user
-        answer = await within(_HANDSHAKE_MS, self._request(_CONNECT, header + login, _CONNACK))
-        return_code = answer[-1:]
-        if return_code in (b"\4", b"\5"):
-            raise Refused("the node's name or password was refused")
-        if return_code != b"\0":
-            raise Refused("the connection was refused")
-
-    async def subscribe(self, topic: str) -> None:
-        body = b"\0\1" + _text(topic) + b"\0"  # packet id 1, and QoS 0
-        answer = await within(_DEADLINE_MS, self._request(_SUBSCRIBE, body, _SUBACK))
-        if answer[-1:] != b"\0":
-            raise Refused("the node may not read " + topic)
-
     async def publish(self, topic: str, pieces: list[bytes]) -> None:
-        await within(_DEADLINE_MS, self._write(_PUBLISH, _text(topic), pieces))
+        await within(DEADLINE_MS, self._write(_PUBLISH, text(topic), pieces))
 
     async def ping(self) -> None:
-        await within(_DEADLINE_MS, self._request(_PINGREQ, b"", _PINGRESP))
+        await within(DEADLINE_MS, self.request(_PINGREQ, b"", _PINGRESP))
 
     def has_input(self) -> bool:
         if not self._received:
@@ -79,7 +55,7 @@ class Mqtt:
         topic_end = 2 + int.from_bytes(body[:2], "big")
         return body[topic_end:]
 
-    async def _request(self, kind: int, body: bytes, answer: int) -> bytes:
+    async def request(self, kind: int, body: bytes, answer: int) -> bytes:
         await self._write(kind, body, [])
         return await self._expect(answer)
 
@@ -87,9 +63,17 @@ class Mqtt:
         size = len(body) + sum(len(piece) for piece in pieces)
         # A length takes seven bits a byte, and two bytes are enough here.
         header = (kind, size) if size < 0x80 else (kind, size & 0x7F | 0x80, size >> 7)
-        for piece in [bytes(header) + body] + pieces:
-            self._stream.write(piece)
-            await self._stream.drain()
+        chunk = bytes(header) + body
+        for piece in pieces:
+            if len(chunk) + len(piece) > _CHUNK_BYTES:
+                await self._flush(chunk)
+                chunk = b""
+            chunk += piece
+        await self._flush(chunk)
+
+    async def _flush(self, chunk: bytes) -> None:
+        self._stream.write(chunk)
+        await self._stream.drain()
 
     async def _expect(self, kind: int) -> bytes:
         """Skips packets of other kinds, and retained messages, which say nothing about the present."""
@@ -124,6 +108,6 @@ def _body_bounds(data: bytes) -> tuple[int, int] | None:
     return (start, end) if len(data) >= end else None
 
 
-def _text(text: str) -> bytes:
-    data = text.encode()
+def text(string: str) -> bytes:
+    data = string.encode()
     return struct.pack(">H", len(data)) + data

@@ -6,14 +6,16 @@ import time
 
 from micropython import const
 
-from modules import load, unload
+import heap
+import launcher
+from modules import borrow, load, unload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from backlog.outbox import Batch, Outbox
-    from health import Health
+    from sensors.sampler import Sampler
     from shapes import Link
 
 _ACK_MS = const(10_000)
@@ -21,6 +23,7 @@ _LOOK_EVERY_MS = const(2000)  # for an order, between readings
 _NEXT_ORDER_MS = const(1000)  # after one order, the next is awaited
 _FIRST_RETRY_MS = const(1000)
 _LAST_RETRY_MS = const(12_000)
+_HEALTH_EVERY_MS = const(300_000)
 _ORDERS_OVER_MS = const(60_000)
 _ORDER_MODULES = ("updating.orders", "updating.fernet", "updating.folder")
 _UNIX_MS_2020 = const(1_577_836_800_000)
@@ -28,15 +31,21 @@ _UNIX_MS_2100 = const(4_102_444_800_000)
 
 
 class Uplink:
-    def __init__(self, link: "Link", outbox: "Outbox") -> None:
+    def __init__(self, link: "Link", outbox: "Outbox", sampler: "Sampler | None" = None) -> None:
+        """Without a sampler, as for a replay, it sends no health and takes no orders."""
         self.link = link
-        self.health: Health | None = None
         self.state = "starting"
         self._outbox = outbox
+        self._sampler = sampler
         self._retry_ms = _FIRST_RETRY_MS
         self._batch_limit = link.batch_limit
         self._awaits_order = False
         self._ordered_at = 0
+        self._reported_at = 0
+        self._reported_facts: object = None
+
+    def health(self, latest: str | None) -> bytes:
+        return borrow("health").report(self._sampler, self._outbox, self, latest)
 
     async def run(self) -> None:
         while True:
@@ -69,7 +78,7 @@ class Uplink:
     async def _listen_while_idle(self) -> None:
         if not 0 <= time.ticks_diff(time.ticks_ms(), self._ordered_at) < _ORDERS_OVER_MS:
             unload(*_ORDER_MODULES)
-        while self.health and not self._outbox.queued():
+        while self._sampler and not self._outbox.queued():
             if self._awaits_order or self.link.has_input():
                 self._awaits_order = False
                 try:
@@ -80,9 +89,10 @@ class Uplink:
                 await self._outbox.wait_for_reading(_LOOK_EVERY_MS)
 
     async def _take_order(self, message: "Any") -> None:
-        if self.health and isinstance(message, dict) and "order" in message:
+        if self._sampler and isinstance(message, dict) and "order" in message:
             take = load("updating.orders").take
-            answer = take(message.pop("order"), self._outbox, self.link.networks, self.health.build)
+            answer = take(message.pop("order"), self._outbox, self.link.networks)
+            heap.look()
             if answer:
                 self._awaits_order = True
                 self._ordered_at = time.ticks_ms()
@@ -93,19 +103,26 @@ class Uplink:
         answering = self.state == "ok"
         batch, pieces = await self._outbox.next_batch(self._batch_limit if answering else 1)
         await self.link.send("readings", pieces)
+        heap.look()
         pieces.clear()  # frees the heap for the wait
         try:
             await asyncio.wait_for_ms(self._confirmation(batch), _ACK_MS)
         except asyncio.TimeoutError:
             await self.link.ping()
             self.state = "gateway: readings are sent but not confirmed"
-            if self.health:  # the queue stands still, and would hide a thaw behind its oldest reading
-                await self.link.send("health", [self.health.report(self._outbox.latest())])
+            if self._sampler:  # the queue stands still, and would hide a thaw behind its oldest reading
+                await self.link.send("health", [self.health(self._outbox.latest())])
             return
         self.state = "ok"
         self._retry_ms = _FIRST_RETRY_MS
-        if self.health and (self.health.take_due() or not answering):
-            await self.link.send("health", [self.health.report()])
+        if self._sampler:
+            # Every few minutes, and when a sensor changes state or the backlog is cleared.
+            facts = (dict(self._sampler.states), self._outbox.queued() == 0, launcher.failure)
+            is_recent = 0 <= time.ticks_diff(time.ticks_ms(), self._reported_at) < _HEALTH_EVERY_MS
+            if not (answering and is_recent and facts == self._reported_facts):
+                self._reported_at = time.ticks_ms()
+                self._reported_facts = facts
+                await self.link.send("health", [self.health(None)])
 
     async def _confirmation(self, batch: "Batch") -> None:
         while batch.waiting:

@@ -6,7 +6,7 @@ import socket
 import network
 from micropython import const
 
-from links.join_failures import NO_ADDRESS, explain
+from modules import borrow
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 _TRIES = const(3)
 _TRY_WAITS_MS = (500, 500, 1000, 2000, 2000, 2000)  # enough for a search and a handshake
 _EXTRA_WAITS = const(6)  # of the last length, for a try that is still under way
+# On many cheap ESP32-C3 boards, full power garbles what they send, and the access point does not answer.
+_LOW_DBM = const(9)  # ESP-IDF takes this as 8.5
+_FULL_DBM = const(20)
+_NOT_ANSWERED = const(2)
 _FAILURES_PER_NETWORK = const(5)
 _FAILURES_PER_RESTART = const(75)  # about half an hour; a restart deafens the sniffer for a period
 # Positions in a result of `scan`.
@@ -77,14 +81,17 @@ class Station:
         wlan.config(reconnects=0)  # while the driver retries by itself, it hides most reasons for a failure
         # Left to itself the driver takes the first access point that it finds. The last try does, for a hidden one.
         choices = self._strongest_first(wifi["ssid"].encode())[: _TRIES - 1] + [None] * _TRIES
-        statuses: list[int] = []
+        statuses: list[int | None] = []
         for bssid in choices[:_TRIES]:
-            wlan.disconnect()
-            wlan.connect(wifi["ssid"], wifi["password"], bssid=bssid)
-            if await self._gets_address():
+            if await self._try(wifi, bssid):
                 return
-            statuses.append(wlan.status() if self.rssi() is None else NO_ADDRESS)
-        raise OSError(explain(statuses))
+            is_low = wlan.config("txpower") <= _LOW_DBM
+            if is_low or wlan.status() == _NOT_ANSWERED:
+                wlan.config(txpower=_FULL_DBM if is_low else _LOW_DBM)
+                if await self._try(wifi, bssid):
+                    return
+            statuses.append(wlan.status() if self.rssi() is None else None)
+        raise OSError(borrow("links.join_failures").explain(statuses))
 
     def _strongest_first(self, ssid: bytes) -> list[bytes]:
         """The network's access points. A scan blocks for about two seconds."""
@@ -92,9 +99,11 @@ class Station:
         heard = [(-found[_RSSI], found[_BSSID]) for found in scanned if found[_SSID] == ssid]
         return [bssid for _, bssid in sorted(heard)]
 
-    async def _gets_address(self) -> bool:
+    async def _try(self, wifi: "Wifi", bssid: bytes | None) -> bool:
         """The status cannot end the wait early: until a try is over, it may be that of the one before."""
         wlan = self._wlan
+        wlan.disconnect()
+        wlan.connect(wifi["ssid"], wifi["password"], bssid=bssid)
         for wait_ms in _TRY_WAITS_MS:
             await asyncio.sleep_ms(wait_ms)
             if wlan.isconnected():

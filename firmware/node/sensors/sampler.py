@@ -46,6 +46,7 @@ class Sampler:
                 self.states[sensor.name] = getattr(sensor, "fault", None) or "ok"  # of one part among several
             except (OSError, ValueError) as error:
                 self.states[sensor.name] = str(error) if isinstance(error, ValueError) else "no answer"
+            if self.states[sensor.name] != "ok" or getattr(sensor, "was_retried", False):
                 self.errors[sensor.name] += 1
         self._sampled_at = time.ticks_ms()
         self._outbox.add(values, recorded_ts)

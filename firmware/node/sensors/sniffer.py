@@ -19,6 +19,7 @@ class Sniffer:
         self._broker_port = broker_port
         self._wlan = network.WLAN(network.STA_IF)
         self._listening = False
+        vedette_sniffer.take()  # it goes on counting through a soft reset, and while the node is stopped
         try:
             self._listen()
         except OSError:

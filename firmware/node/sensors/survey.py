@@ -7,6 +7,7 @@ import machine
 from micropython import const
 
 import launcher
+import restarts
 from sensors.fitted import DRIVERS, load_driver
 
 TYPE_CHECKING = False
@@ -35,6 +36,7 @@ async def survey(settings: "Settings") -> None:
     if fitted:  # or else the board was flashed before it was wired, and looks again at its next start
         settings["find_sensors"] = False
         launcher.save("settings.json", settings)
+        restarts.note_ending("change")
         machine.reset()
 
 

@@ -12,6 +12,7 @@ import machine
 from micropython import const
 
 import launcher
+import restarts
 from updating import arrived, fernet, folder
 
 TYPE_CHECKING = False
@@ -27,7 +28,7 @@ _MAX_PERIOD_S = const(300)
 _ticket = os.urandom(12).hex()
 
 
-def take(token: object, outbox: "Outbox", networks: "list[Wifi]", build: str) -> bytes | None:
+def take(token: object, outbox: "Outbox", networks: "list[Wifi]") -> bytes | None:
     """Returns the answer, or None for what is not the gateway's. The first of `networks` is the one in use."""
     global _ticket
     key = fernet.decode(launcher.settings["key"])
@@ -44,6 +45,8 @@ def take(token: object, outbox: "Outbox", networks: "list[Wifi]", build: str) ->
             _carry_out(order, data, networks)
         except (OSError, ValueError) as error:
             launcher.failure = [order["change"], "refusal", str(error)]
+    with open(launcher.settings["folder"] + "/version") as file:
+        _, build = file.read().split()
     answer = {
         "echo": order["echo"],
         "ticket": _ticket,
@@ -65,6 +68,7 @@ def _carry_out(order: "dict[str, Any]", data: bytes, networks: "list[Wifi]") -> 
     if launcher.is_on_trial:  # the spare folder then holds what it may go back to
         if action == "keep" and order["change"] == launcher.settings["change"]:
             launcher.keep()
+            restarts.note_ending("")
             second = launcher.settings["second_wifi"]
             if second:
                 networks.append(second)
@@ -83,6 +87,7 @@ def _carry_out(order: "dict[str, Any]", data: bytes, networks: "list[Wifi]") -> 
                 return
             settings["folder"] = spare
         launcher.save("next.json", settings)
+        restarts.note_ending("change")
         machine.reset()
 
 

@@ -19,10 +19,11 @@ from vedette_firmware.console import INPUT_BUFFER_BYTES
 from vedette_firmware.programs import find_program
 from vedette_firmware.simulator.world import World
 
-HEAP_BYTES = 96 * 1024
-_SIMULATION_BYTES = 64 * 1024
+HEAP_BYTES = 128 * 1024  # of the unix port's larger objects; chip/sim_heap.py has the chip's own heaps
+_SIMULATION_BYTES = 80 * 1024
 _CHIP = Path(__file__).parent / "chip"
 _PWRON_RESET, _HARD_RESET, _WDT_RESET = range(1, 4)  # as `machine` numbers them
+_BROWNOUT_RESET = 9  # as ESP-IDF does
 _TRANSCRIPT_BYTES = 65_536
 _POLL_S = 0.1
 
@@ -98,6 +99,17 @@ class SimulatedBoard:
     def reset(self) -> None:
         """A watchdog reset, in the midst of whatever the node is waiting for."""
         (self.directory / "reset").touch()
+
+    def brown_out(self) -> None:
+        with self._lock:
+            self.power_off()
+            self._start(_BROWNOUT_RESET)
+
+    def panic(self) -> None:
+        """A crash in C."""
+        with self._lock:
+            self.power_off()
+            self._start(_HARD_RESET)
 
     def plug(self) -> None:
         with self._lock:

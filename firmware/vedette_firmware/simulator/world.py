@@ -22,7 +22,9 @@ class World(msgspec.Struct, frozen=True, kw_only=True):
     sht_fault: Literal["high_address", "noisy"] | None = None
     probes: dict[str, float] = {}
     """The temperature of each DS18B20 on GPIO 26, by its serial number in twelve hex digits."""
-    probe_faults: dict[str, Literal["resets", "noisy", "zeros"]] = {}
+    probe_faults: dict[str, Literal["resets", "never_measures", "slow", "noisy", "every_other_crc", "zeros"]] = {}
+    probe_clones: tuple[str, ...] = ()
+    """These power up at 25 °C and at nine bits."""
     grounded_pins: tuple[int, ...] = ()
     """By a closed contact, or by a short."""
 
@@ -33,9 +35,13 @@ class World(msgspec.Struct, frozen=True, kw_only=True):
     is_hidden: bool = False
     wifi_failures: tuple[int, ...] = ()
     """ESP-IDF's reason for the failure of each try to join, round and round. 0 is a try that succeeds."""
+    garbles_above_dbm: float = 99
+    """What the board sends with more power than this, the access point cannot read."""
     has_dhcp: bool = True
     sniffer_core: str | None = None
     """The sniffer's core as a shared library; None is stock firmware. It hears the frames in the file `air`."""
+    heap_taken: int = 0
+    """Bytes of ESP-IDF's heap that something else holds, as WPA2 and a busy network do."""
 
     speed: int = 1
     """How much faster than real time the board's idle time passes."""

@@ -135,7 +135,7 @@ def check_any_integers_survive_and_any_flipped_bit_is_noticed():
 
 def check_values_are_written_exactly():
     values = list(record.flatten([(0, -9, 1), (1, 26272, 3), (2, 7, 0)]))
-    text = record.to_json([1, 2, 0, 0, 0] + values, ['"a"', '"b"', '"c"'], '"ts":5')
+    text = record.to_json([1, 2, 0, 0, 0] + values, ["a", "b", "c"], '"ts":5')
     assert json.loads(text) == {"boot": 1, "seq": 2, "ts": 5, "a": -0.9, "b": 26.272, "c": 7}
 
 
@@ -254,7 +254,7 @@ def check_a_batch_of_wide_readings_is_small_and_comes_in_small_pieces():
         outbox.add(BUSY_SITE)
     batch, pieces = asyncio.run(outbox.next_batch(25))
     assert [one["seq"] for one in json.loads(b"".join(pieces))] == batch.waiting == list(range(batch.size))
-    assert max(map(len, pieces)) < 300 and 2500 < sum(map(len, pieces)) < 3400
+    assert max(map(len, pieces)) < 300 and 1500 < sum(map(len, pieces)) < 2400
 
 
 class ShortOfMemory:

@@ -83,9 +83,7 @@ class Node:
         key = fernet.decode(launcher.settings["key"])
         head = dict(details, action=action, change=change, ticket=self.ticket, echo="")
         try:
-            answer = orders.take(
-                fernet.seal(key, json.dumps(head).encode() + b"\n" + data).decode(), self.outbox, [], ""
-            )
+            answer = orders.take(fernet.seal(key, json.dumps(head).encode() + b"\n" + data).decode(), self.outbox, [])
         except Restart:
             self.start()
             return self.order("ask", change)

@@ -12,15 +12,22 @@ _NAME_TABLE_BYTES = 4096  # about what the application's own names take
 
 def simulate() -> None:
     import sim_flash
+    import sim_heap
     import sim_machine
     import sim_network
     import sim_onewire
     import sim_select
     import sim_time
+    import sim_tls
     from sim_world import world
 
+    __import__("esp32")
     sim_time.install()
     sim_flash.mount()
+    sys.modules["gc"] = sim_heap.Gc()  # pyright: ignore[reportArgumentType]
+    sys.modules["io"] = sim_heap.Io()  # pyright: ignore[reportArgumentType]
+    sys.modules["os"] = sim_machine.Os()  # pyright: ignore[reportArgumentType]
+    sys.modules["tls"] = sim_tls
     sys.modules["machine"] = sim_machine
     sys.modules["network"] = sim_network
     sys.modules["onewire"] = sim_onewire
@@ -38,7 +45,8 @@ def make_room_for_names() -> None:
 
 __import__("asyncio")  # a board needs it too, so it counts towards the node's heap
 gc.collect()
-allowed = int(sys.argv[3]) - gc.mem_alloc() - _NAME_TABLE_BYTES
+asyncio_bytes = gc.mem_alloc()
+allowed = int(sys.argv[3]) - asyncio_bytes - _NAME_TABLE_BYTES
 simulate()
 make_room_for_names()
 gc.collect()
@@ -47,6 +55,7 @@ ballast: list[bytes] = []
 while gc.mem_free() > allowed:
     ballast.append(bytes(1000))
     gc.collect()
+__import__("sim_heap").start(gc.mem_alloc() - asyncio_bytes)
 print("ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\r")
 sys.path[:] = ["", ".frozen"]
 __import__("main")

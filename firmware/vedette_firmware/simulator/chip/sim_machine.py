@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 PWRON_RESET, HARD_RESET, WDT_RESET, DEEPSLEEP_RESET, SOFT_RESET = range(1, 6)
+_BROWNOUT_RESET = 9
 _DHT22_PIN = 4
 _SDA_PIN = 21
 _SCL_PIN = 22
@@ -30,10 +31,22 @@ _dht22 = Dht22()
 _bh1750 = Bh1750()
 _sht = Sht()
 _interrupting: "list[Pin]" = []
+# RTC_CNTL_RESET_STATE_REG, with each core's reason: a power-on, or a reset by software.
+mem32 = {0x3FF48034: 0x3041 if RESET_CAUSE == PWRON_RESET else 0x330C}
+
+
+class Os:
+    machine = "Generic ESP32 module with ESP32"
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(os, name)
+
+    def uname(self) -> "Os":
+        return self
 
 
 def reset_cause() -> int:
-    return RESET_CAUSE
+    return PWRON_RESET if RESET_CAUSE == _BROWNOUT_RESET else RESET_CAUSE
 
 
 def reset() -> None:

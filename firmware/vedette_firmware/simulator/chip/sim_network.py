@@ -3,6 +3,7 @@
 import errno
 import socket
 
+import sim_heap
 import sim_time
 from sim_world import world
 
@@ -18,6 +19,7 @@ STAT_NO_AP_FOUND = 201
 STAT_WRONG_PASSWORD = 202
 STAT_HANDSHAKE_TIMEOUT = 204
 # ESP-IDF's reasons for a failure.
+_AUTH_EXPIRE = 2
 _HANDSHAKE_TIMEOUT = 15
 _CONNECTION_FAIL = 205
 _ALWAYS_SHOWN = (STAT_NO_AP_FOUND, STAT_WRONG_PASSWORD, 210, 211, 212)
@@ -39,17 +41,22 @@ class _Station:
     def __init__(self) -> None:
         self._login: tuple[str, str, bytes | None] | None = None
         self._retries = True
+        self._txpower = 19.5
         self._n_tries = 0
         self._reason = 0  # of the last failure; only an address clears it
         self._rssi: int | None = None
 
     def active(self, on: bool) -> None:
+        sim_heap.has_wifi = True
         if not on:
             self.disconnect()
 
-    def config(self, pm: int = 0, reconnects: int | None = None) -> None:
+    def config(self, name: str = "", pm: int = 0, reconnects: int | None = None, txpower: float = 0) -> float | None:
         if reconnects is not None:
             self._retries = reconnects != 0
+        if txpower:
+            self._txpower = 8.5 if 8.5 <= txpower < 11 else txpower  # one of ESP-IDF's steps
+        return self._txpower if name == "txpower" else None
 
     def scan(self) -> list[tuple[bytes, bytes, int, int, int, bool]]:
         sim_time.sleep_ms(_SCAN_MS)
@@ -98,6 +105,8 @@ class _Station:
         self._n_tries += 1
         if failure:
             self._reason = failure
+        elif self._txpower > world()["garbles_above_dbm"]:
+            self._reason = _AUTH_EXPIRE
         elif signals[0] <= _OUT_OF_REACH_DBM:
             self._reason = _CONNECTION_FAIL
         elif password != world()["password"]:
@@ -122,6 +131,6 @@ class Sockets:
         return getattr(socket, name)
 
     def getaddrinfo(self, host: str, port: int, family: int, kind: int) -> "Any":
-        if host not in ("127.0.0.1", "localhost", "255.255.255.255"):
+        if host not in ("127.0.0.1", "localhost", "255.255.255.255") or sim_heap.is_starved():
             raise OSError(errno.EHOSTUNREACH)
         return socket.getaddrinfo("127.0.0.1", port, family, kind)

@@ -1,0 +1,1 @@
+"""What runs once, at a start. Each module is let go afterwards."""
