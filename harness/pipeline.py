@@ -8,11 +8,13 @@ from harness.rooms import messages, starter
 from vedette_gateway.daemon.commands import execute
 from vedette_gateway.daemon.context import Context
 from vedette_gateway.daemon.loop import Loop
+from vedette_gateway.daemon.settings_keeper import SettingsKeeper
 from vedette_gateway.daemon.supervisor import Supervisor
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.runtime.inbox import Inbox
 from vedette_gateway.runtime.vitals import Vitals
 from vedette_gateway.settings.schema import Settings
+from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.state import State
 from vedette_gateway.store import incidents, readings
 from vedette_gateway.store.database import connect
@@ -56,13 +58,13 @@ class Bench:
     @cached_property
     def context(self):
         """For the daemon's components, with no broker."""
-        inbox, vitals = Inbox(), Vitals([], self.state.live_file, self.clock)
+        inbox, vitals = Inbox(), Vitals(list, self.state.live_file, self.clock)
         return Context(
             state=self.state,
-            settings_file=self.state.settings_file,
             clock=self.clock,
+            database=self.database,
             pipeline=self.pipeline,
-            loop=Loop(self.pipeline, inbox),
+            loop=Loop(self.pipeline, self.database, inbox, self.clock),
             inbox=inbox,
             vitals=vitals,
             model_store=ModelStore(self.state.models),
@@ -72,7 +74,9 @@ class Bench:
         )
 
     def execute(self, command):
-        return execute(command, self.context, Supervisor(self.context, [], lambda: self.settings))
+        supervisor = Supervisor(self.context, [])
+        source = SettingsSource(self.state.settings_file, lambda _: self.settings)
+        return execute(command, self.context, supervisor, SettingsKeeper(self.context, supervisor, source))
 
     def start(self, kind):
         component = kind(self.context)
@@ -120,6 +124,11 @@ class Bench:
     def incidents(self, kind=None):
         stored = reversed(incidents.newest(self.database))
         return [one.incident for one in stored if kind in (None, one.incident.kind)]
+
+    def messages(self):
+        """The gateway's own, while they wait to be sent."""
+        _, waiting = self.pipeline.to_tell()
+        return [message.text for message in waiting]
 
     def counts(self):
         return counts(self.database)

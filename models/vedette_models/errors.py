@@ -11,3 +11,10 @@ class DataError(VedetteError):
 
 class BundleError(VedetteError):
     """A model bundle cannot be used."""
+
+
+def explain(error: Exception) -> str:
+    """In one line, with the name of the file if one is at fault."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

@@ -88,7 +88,7 @@ def test_only_a_site_that_says_so_counts_as_well(hub, tmp_path):
     now_ms = bench.clock.wall_ms()
     nodes = {"milk": bench.pipeline.edit_node("milk")}
     well = site_status(bench.state, Settings(), nodes, {}, now_ms)
-    bench.pipeline.changes.add(Incident(node_source("milk"), "silent", now_ms, NoReadings(length_ms=1, period_ms=1)))
+    bench.pipeline.report(Incident(node_source("milk"), "silent", now_ms, NoReadings(length_ms=1, period_ms=1)))
     bench.pipeline.commit()
     statuses = {
         "well": well,
@@ -138,7 +138,7 @@ def test_alarms_are_counted_a_week_before_and_after_each_model(tmp_path):
     }.items():
         for node, severity in (("a", "alarm"), ("b", "notice")):
             incident = Incident(node_source(node), kind, day * DAY_MS, Verbatim(text=""), severity=severity)
-            bench.pipeline.changes.add(incident.closed_at(day * DAY_MS + 1))
+            bench.pipeline.report(incident.closed_at(day * DAY_MS + 1))
     bench.pipeline.commit()
     effects = site_status(bench.state, Settings(), {}, {}, 40 * DAY_MS).watch.effects
     counts = [(one.bundle, msgspec.structs.astuple(one.before), msgspec.structs.astuple(one.after)) for one in effects]

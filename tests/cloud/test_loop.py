@@ -41,7 +41,6 @@ from vedette_cloud.training.rooms import Plan, train_rooms
 from vedette_firmware.credentials import read_credentials
 from vedette_gateway.broker.accounts import new_password
 from vedette_gateway.outputs.influx import InfluxForwarder
-from vedette_gateway.pipeline.marks import mark_normal
 from vedette_gateway.settings.schema import Influx
 from vedette_gateway.store.database import opened
 from vedette_gateway.store.readings import pages
@@ -205,7 +204,7 @@ def test_a_model_trained_on_a_benchmark_goes_down_and_scores_traffic_in_shadow(t
 
 def test_history_leaves_out_incidents_except_those_marked_normal(tmp_path, monkeypatch):
     bench = Bench(tmp_path / "state").feed(readings(a=overheat(overheat(plain_room(8), 5 * DAY + 100, 8), 7 * DAY, 15)))
-    mark_normal(bench.pipeline, bench.incidents()[0], True)
+    bench.pipeline.mark_normal(bench.incidents()[0], True)
     monkeypatch.setattr("vedette_cloud.retraining.influxql.PAGE_ROWS", 3000)
     with InfluxDb(tmp_path) as database, HttpStub(forward(database)) as network:
         stop, settings = threading.Event(), Influx(url=network.url)

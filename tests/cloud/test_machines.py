@@ -275,7 +275,7 @@ def test_it_is_in_use_beside_the_room_model_and_each_rolls_back_alone(tmp_path):
     for factor in (1.01, 1.02, 1.03, 1.04):  # more than are kept
         install(bench.state, variant(factor), "untried", Clock())
     models.reload_models()
-    assert bench.pipeline.detector.scorer.model.ids == [variant(1.04).id, pump_bundle().id]
+    assert bench.pipeline.model.ids == [variant(1.04).id, pump_bundle().id]
     listed = describe_models(bench.state)["models"]
     assert [one["id"] for one in listed if one["role"] == "in use"][:2] == [variant(1.04).id, pump_bundle().id]
     [alarm] = bench.feed(readings(room=overheat(plain_room(0.3), 300, rise=15))).incidents()

@@ -46,7 +46,7 @@ def test_a_bundle_retrained_from_the_starter_takes_over_without_a_new_learning_p
     ModelStore(bench.state.models).record(Outcome(0, "sensors", bundle.id, "installed", ""), bundle)
     models.reload_models()
     [incident] = bench.feed(found[7 * DAY - 200 :]).incidents()
-    assert bench.pipeline.detector.scorer.model.id == bundle.id
+    assert bench.pipeline.model.id == bundle.id
     assert (incident.severity, 0 < minute(incident.opened) - 7 * DAY <= 20) == ("alarm", True)
     assert not bench.pipeline.nodes["a"].learning
 

@@ -10,6 +10,7 @@ from vedette_gateway.broker.accounts import Accounts
 from vedette_gateway.commands.types import ForgetChannels, RelearnNode
 from vedette_gateway.daemon.components.detection import DetectionWatch
 from vedette_gateway.daemon.components.node_changes import NodeChanges
+from vedette_gateway.detection.silence import Whereabouts
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Limit, Serial, Settings, Source
 from vedette_gateway.wording.summaries import summary
@@ -92,7 +93,7 @@ def test_the_period_that_a_node_declares_outweighs_an_early_outage(bench):
 def test_a_battery_sensor_may_be_quiet_for_an_hour_unless_it_is_said_to_be_offline(tmp_path):
     bench = Bench(tmp_path, Settings(sources=[Source(format="zigbee2mqtt", device="a", node="a")]))
     assert standing(bench.live(4, 5, 4, 5).wait(3600, 30)) == []
-    bench.pipeline.silence.note_offline("a", "Its bridge is offline", bench.clock.monotonic)
+    bench.pipeline.note_whereabouts("a", Whereabouts(offline=(bench.clock.monotonic, "Its bridge is offline")))
     assert summary(*bench.wait(30).incidents()).endswith("Its bridge is offline")
 
 
@@ -115,7 +116,7 @@ def test_a_node_that_never_comes_is_awaited_and_then_silent(tmp_path, settings):
     [alarm] = bench.wait(80 * 60, 30).incidents()
     assert (alarm.kind, alarm.severity, "has ever come" in summary(alarm)) == ("silent", "alarm", True)
     Accounts(bench.state.keys).remove("a")
-    watch.apply(Settings())
+    bench.pipeline.apply(Settings())
     assert [one.ending for one in bench.wait(10).incidents()] == ["removed"]
 
 
@@ -202,7 +203,7 @@ def test_the_probe_that_now_gives_temperature_is_missed_only_by_a_limit_on_its_o
         changes.tick_store()
         bench.restart()
     assert standing(bench) == ([("sensor_fault", True)] if has_limit else [])
-    assert bench.pipeline.current_values("a").keys() == {"temperature"}
+    assert bench.pipeline.view("a").values.keys() == {"temperature"}
 
 
 def test_a_sensor_that_dies_a_second_time_is_missed_after_five_of_its_real_periods():

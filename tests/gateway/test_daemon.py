@@ -349,7 +349,7 @@ def test_a_dead_thread_ends_the_gateway(tmp_path, broker):
     settings = Settings(broker=Broker(url=broker.url), http=Http(listen="127.0.0.1:0"))
     with ExitStack() as stack:
         gateway = Gateway(
-            State(tmp_path / "state").create(), SettingsSource(tmp_path / "none", lambda: settings), Clock(), stack
+            State(tmp_path / "state").create(), SettingsSource(tmp_path / "none", lambda _: settings), Clock(), stack
         )
         gateway.components[0].workers.start("doomed", lambda _: 1 / 0)
         with pytest.raises(VedetteError, match="the doomed thread died"):

@@ -34,7 +34,7 @@ def start(tmp_path, supervised):
             clock.advance(after_s)
             phone.requests.clear()
             with pytest.raises(raises) if raises else nullcontext():
-                run.run_gateway(State(tmp_path), SettingsSource(tmp_path / "none", lambda: settings), stop, clock)
+                run.run_gateway(State(tmp_path), SettingsSource(tmp_path / "none", lambda _: settings), stop, clock)
             return [json.loads(body)["message"] for _, body, _ in phone.requests]
 
         yield once
@@ -72,7 +72,7 @@ def test_the_service_watches_its_rooms_while_the_interface_is_missing(bench, sup
         bench.clock.advance(60)
         watch.tick()
     assert "no network interface 'unplugged0'" in watch.status()["traffic"].problem
-    [text] = bench.pipeline.changes.messages
+    [text] = bench.messages()
     assert text.startswith("The network is NOT WATCHED")
 
     monkeypatch.setattr("vedette_gateway.traffic.interface.InterfaceReader", IdleReader)
@@ -80,7 +80,7 @@ def test_the_service_watches_its_rooms_while_the_interface_is_missing(bench, sup
     watch.tick()
     watch.workers.join()
     assert watch.status()["traffic"].problem is None
-    assert bench.pipeline.changes.messages[1:] == ["The network is watched again, on unplugged0"]
+    assert bench.messages()[1:] == ["The network is watched again, on unplugged0"]
 
 
 def test_in_a_terminal_a_missing_interface_is_a_mistake(bench):

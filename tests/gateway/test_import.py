@@ -93,7 +93,7 @@ def test_a_history_that_ends_in_trouble_tells_nobody_and_hides_no_later_trouble(
     bench.live(*[-20] * 20, node="new")
     assert bench.incidents() == [], "its humidity sensor is history too"
     bench.live(*[3] * 12, node="new").wait(1800)
-    bench.pipeline.expect(settings, ["old"])
+    bench.pipeline.expect(["old"])
     bench.wait(2 * 3600, 60)
     assert [(one.node, one.kind) for one in bench.incidents()] == [
         ("new", "limit"),

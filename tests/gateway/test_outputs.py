@@ -46,7 +46,7 @@ def incident(node, kind, opened, text):
 
 
 def raise_incidents(bench, *changes):
-    bench.pipeline.changes.add(*changes)
+    bench.pipeline.report(*changes)
     bench.send()
 
 

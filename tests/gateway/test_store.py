@@ -204,7 +204,7 @@ def test_the_size_limit_is_announced_with_its_date_weeks_before_anything_goes(tm
     assert "are being dropped" in summary(warning)
     sealing.seal_all(bench.database)
     assert retention.used_bytes(bench.database) <= 400_000 + 20_000, "and the last two days"
-    upkeep.apply(Settings())
+    bench.pipeline.apply(Settings())
     bench.clock.advance(10)
     upkeep.tick_store()
     assert bench.incidents()[0].closed
@@ -227,7 +227,7 @@ def test_a_chart_shows_a_spike_at_any_span_saved_or_not(bench, hours):
     fill(bench, 0, 2000)
     bench.send(reading(2000, temperature=55), reading(2001))
     end = START_MS + 2001 * 30_000
-    unsaved = list(bench.pipeline.rollups.hours({"a"}))
+    unsaved = list(bench.pipeline.unsaved_hours({"a"}))
     line = stored_chart(
         bench.database, "a", end - hours * 3_600_000, end, unsaved, {}, Corrections(Settings())
     ).lines()["temperature"]

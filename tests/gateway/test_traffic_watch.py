@@ -6,7 +6,6 @@ from tests.support.traffic import scan, write
 from vedette_gateway.commands.types import LabelDevice
 from vedette_gateway.daemon.live_traffic import LiveTraffic
 from vedette_gateway.outputs.notifications.compose import News
-from vedette_gateway.pipeline.marks import mark_normal
 from vedette_gateway.store import devices, incidents
 from vedette_gateway.store.traffic import ordinary_rows
 from vedette_gateway.traffic.captures import Capture
@@ -32,7 +31,7 @@ def test_a_scan_is_stored_and_once_marked_normal_becomes_training_data(bench, tm
     [incident] = hear(0)
     assert (incident.kind, incident.closed is not None) == ("intrusion", True)
     assert ordinary_rows(bench.database, hosts.NAME) is None
-    mark_normal(bench.pipeline, incident, True)
+    bench.pipeline.mark_normal(incident, True)
     assert len(hear(1000)) == 1
     assert len(ordinary_rows(bench.database, hosts.NAME)) > 0
 
@@ -62,7 +61,7 @@ def test_labels_name_the_parties_and_outlast_a_restart(bench, tmp_path):
     router, *others = devices.all_devices(bench.database)
     assert (router.label, router.first_seen, len(others)) == ("Cellar router", before.first_seen, 2)
 
-    mark_normal(bench.pipeline, incident, True)
+    bench.pipeline.mark_normal(incident, True)
     assert len(hear_frames(bench, traffic, path, ATTACKS["ARP: replies to one victim"](), 2000)) == 1
     other_impostor = lan.at_work(-60, 60) + lan.every(2, 0, 9, lan.reply(lan.LOCK.at(lan.ROUTER.address), lan.LAPTOP))
     assert len(hear_frames(bench, traffic, path, other_impostor, 3000)) == 2

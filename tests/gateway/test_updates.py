@@ -211,14 +211,14 @@ def test_a_swap_in_the_middle_of_a_fault_changes_nothing_and_a_shadow_raises_not
     found = readings(a=overheat(plain_room(7), 6 * DAY))
     expected, scores = detect(deepcopy(found)), bench.context.shadow_scores
     models = bench.start(RoomModels)
-    bench.pipeline.listeners.append(models.committed)
+    bench.pipeline.on_commit(models.committed)
     bench.feed(found[: 6 * DAY + 30])
     for bundle, mode in ((variant(1.0001), "trial"), (variant(1e-4), "shadow")):
         install(bench.state, bundle, mode)
         models.reload_models()
     bench.feed(found[6 * DAY + 30 :])
     scores.save()
-    assert bench.pipeline.detector.scorer.model.id == variant(1.0001).id
+    assert bench.pipeline.model.id == variant(1.0001).id
     assert (bench.incidents(), bench.pipeline.nodes["a"].learning) == (expected, False)
     totals = shadow_totals(bench.database, variant(1e-4).id)
     assert totals["scored"] == (DAY - 30) // 5 > totals["over_threshold"] > 30 // 5

@@ -30,7 +30,6 @@ def gateway(
     from msgspec.structs import replace
 
     from vedette_gateway.daemon.run import run_gateway
-    from vedette_gateway.settings.load import keep_private
     from vedette_gateway.settings.schema import Settings
     from vedette_gateway.settings.source import SettingsSource
     from vedette_gateway.state import State
@@ -40,13 +39,12 @@ def gateway(
     give_back_large_blocks()
     folder = State.at(state)
 
-    def load_settings() -> Settings:
-        settings = folder.settings(config)
-        keep_private(config or folder.settings_file, settings)
+    def override(settings: Settings) -> Settings:
         if broker:
             settings = replace(settings, broker=replace(settings.broker, url=broker))
         if http:
             settings = replace(settings, http=replace(settings.http, listen=http))
         return settings
 
-    run_gateway(folder, SettingsSource(config or folder.settings_file, load_settings), stop, Clock())
+    source = SettingsSource(config or folder.settings_file, override, must_exist=config is not None)
+    run_gateway(folder, source, stop, Clock())

@@ -20,7 +20,7 @@ def notify(state: StateOption = None, config: ConfigOption = None) -> None:
     if not settings.notify.has_recipients:
         raise VedetteError(f"there is no address to send to; set notify.urls in {config or folder.settings_file}")
     for recipient in recipients(settings.notify):
-        if recipient.send(f"{settings.site}: a test", "Vedette's incidents will arrive here.", is_alarm=False):
+        if recipient.send(f"{settings.site}: a test", "Vedette's incidents will arrive here."):
             print(f"Sent to {recipient.name}.")
         else:
             failed.append(recipient.name)

@@ -31,6 +31,10 @@ class ReloadSettings(_Command, frozen=True, tag="settings"):
     pass
 
 
+class RestoreSettings(_Command, frozen=True, tag="restore"):
+    pass
+
+
 class RemoveNode(_Command, frozen=True, tag="remove"):
     node: str = field(name="argument")
 
@@ -49,6 +53,7 @@ class Acknowledge(_Command, frozen=True, tag="acknowledge"):
     on: bool = True
     by: Annotated[str, Meta(max_length=60)] = ""
     note: Annotated[str, Meta(max_length=1000)] = ""
+    all: bool = False  # every open alarm of its site event too
 
 
 class Mute(_Command, frozen=True, tag="mute"):
@@ -109,7 +114,9 @@ SettingsCommand = EditEntry | DescribeNodes
 NodeCommand = (
     ReloadAccounts | RemoveNode | RelearnNode | ForgetChannels | StartPause | EndPause | ChangeNodes | CancelChanges
 )
-Command = ReloadModels | ReloadSettings | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
+Command = (
+    ReloadModels | ReloadSettings | RestoreSettings | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
+)
 
 
 class Result(msgspec.Struct, frozen=True):

@@ -23,9 +23,9 @@ class CommitPolicy:
         batch = self._pipeline.gate.batch
         self._allowance = min(SAVED_COMMITS, self._allowance + (now_s - self._refilled_s) / COMMIT_EVERY_S)
         self._refilled_s = now_s
-        if self._pipeline.changes.has_news or batch.is_urgent or len(batch.readings) >= WORTH_A_COMMIT:
+        if self._pipeline.has_news or batch.is_urgent or len(batch.readings) >= WORTH_A_COMMIT:
             return True
-        if not (batch.readings or batch.counts or self._pipeline.changes):  # only messages to acknowledge
+        if not (batch.readings or batch.counts or self._pipeline.has_changes):  # only messages to acknowledge
             return batch.n_messages > 0
         if self._allowance < 1 and now_s - held_since_s < self._hold_s():
             return False

@@ -1,8 +1,8 @@
 """What all of the daemon's components share."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
+from vedette_gateway.broker.mosquitto import Mosquitto
 from vedette_gateway.commands.types import Execute
 from vedette_gateway.daemon.loop import Loop
 from vedette_gateway.intake.mqtt import MqttLink
@@ -12,6 +12,7 @@ from vedette_gateway.runtime.inbox import Inbox
 from vedette_gateway.runtime.vitals import Vitals
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.state import State
+from vedette_gateway.store.database import Database
 from vedette_gateway.store.shadow import ShadowScores
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.model_store import ModelStore
@@ -21,8 +22,8 @@ from vedette_gateway.updates.nodes.rollouts import Rollouts
 @dataclass
 class Context:
     state: State
-    settings_file: Path
     clock: Clock
+    database: Database  # the main loop's own connection
     pipeline: Pipeline
     loop: Loop
     inbox: Inbox
@@ -32,6 +33,11 @@ class Context:
     rollouts: Rollouts
     execute: Execute  # on the main loop
     page_url: str | None = None  # where people reach the page
+    own_broker: Mosquitto | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.pipeline.settings
 
     @property
     def main_link(self) -> MqttLink:

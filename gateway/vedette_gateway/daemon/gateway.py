@@ -11,6 +11,7 @@ from vedette_gateway.daemon.commands import execute
 from vedette_gateway.daemon.components import COMPONENTS
 from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.daemon.loop import Loop
+from vedette_gateway.daemon.settings_keeper import SettingsKeeper, last_good_settings
 from vedette_gateway.daemon.supervisor import Supervisor
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.records.incident import Incident
@@ -32,43 +33,56 @@ TICK_S = 0.25
 class Gateway:
     """Started when it is made. `stack` ends everything that it starts."""
 
-    def __init__(self, state: State, source: SettingsSource, clock: Clock, stack: ExitStack) -> None:
-        settings = source.load()
+    def __init__(
+        self,
+        state: State,
+        source: SettingsSource,
+        clock: Clock,
+        stack: ExitStack,
+        kinds: Sequence[type[DaemonComponent]] = COMPONENTS,
+    ) -> None:
         model_store = ModelStore(state.models)
         database = stack.enter_context(closing(connect(state.database)))
         inbox = stack.enter_context(closing(Inbox()))
-        self.pipeline = Pipeline(database, model_store.sensor_model(), settings, clock)
-        self.pipeline.listeners.append(self._committed)
-        self.components: list[DaemonComponent] = []
+        self.pipeline = Pipeline(database, model_store.sensor_model(), last_good_settings(source, database), clock)
+        self.pipeline.on_commit(self._committed)
         self.context = Context(
             state=state,
-            settings_file=source.file,
             clock=clock,
+            database=database,
             pipeline=self.pipeline,
-            loop=Loop(self.pipeline, inbox),
+            loop=Loop(self.pipeline, database, inbox, clock),
             inbox=inbox,
-            vitals=Vitals(self.components, state.live_file, clock),
+            vitals=Vitals(lambda: self.components, state.live_file, clock),
             model_store=model_store,
             shadow_scores=ShadowScores(database),
             rollouts=Rollouts(state, self.pipeline, clock),
             execute=self.execute,
         )
         self._ticks = Every(TICK_S, clock)
-        self._supervisor = Supervisor(self.context, self.components, source.load)
+        self._supervisor = Supervisor(self.context, kinds)
+        self._keeper = SettingsKeeper(self.context, self._supervisor, source)
         stack.callback(self._supervisor.stop)
-        self._supervisor.start(COMPONENTS, settings)
+        self._keeper.start_components()
+
+    @property
+    def components(self) -> list[DaemonComponent]:
+        return [*self._supervisor.components, self._keeper]  # it comes last, since its tick may restart the others
 
     def run(self, stop: threading.Event) -> None:
-        loop = self.context.loop
         while not stop.is_set():
-            if loop.turn():
-                loop.with_store(self.context.inbox.run_calls)
-                if self._ticks.is_due():
-                    self._tick()
-        loop.with_store(self.pipeline.checkpoint)
+            self.turn()
+        self.context.loop.with_store(self.pipeline.checkpoint)
+
+    def turn(self) -> None:
+        loop = self.context.loop
+        if loop.turn():
+            loop.with_store(self.context.inbox.run_calls)
+            if self._ticks.is_due():
+                self._tick()
 
     def execute(self, command: Command) -> Result:
-        return execute(command, self.context, self._supervisor)
+        return execute(command, self.context, self._supervisor, self._keeper)
 
     def _tick(self) -> None:
         for component in self.components:

@@ -13,7 +13,7 @@ from vedette_gateway.records.device import Device
 from vedette_gateway.records.evidence import Party, with_parties
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.runtime.schedule import Every
-from vedette_gateway.store import devices, incidents
+from vedette_gateway.store import devices
 from vedette_gateway.store.database import opened
 from vedette_gateway.store.shadow import ScoreTotals
 from vedette_gateway.store.traffic import SAMPLE_MS, SAMPLE_ROWS, ordinary_rows, save_sample
@@ -41,7 +41,7 @@ class LiveTraffic:
         self._context = context
         self._interface = interface
         clock = context.clock
-        database = context.pipeline.database
+        database = context.database
         self._news = Every(NEWS_S, clock)
         self._last_seen = Every(LAST_SEEN_S, clock)
         self._habits = Every(HABITS_S, clock)
@@ -90,10 +90,10 @@ class LiveTraffic:
 
     def _save(self, listed: list[Device], habits: dict[str, bytes]) -> None:
         self._note_labels()
-        devices.save_devices(self._context.pipeline.database, listed, habits)
+        devices.save_devices(self._context.database, listed, habits)
 
     def _note_labels(self) -> None:
-        labelled = devices.labelled(self._context.pipeline.database)
+        labelled = devices.labelled(self._context.database)
         self._monitor.inventory.labelled = frozenset(map(hardware_from_text, labelled))
 
     def _load_active(self) -> tuple[Watcher, Watcher | None]:
@@ -152,25 +152,15 @@ class LiveTraffic:
             return
         for feature_set, sample in self._samples.items():
             if len(drawn := sample.take()):
-                self._context.inbox.post(
-                    partial(save_sample, self._context.pipeline.database, now_ms, feature_set, drawn)
-                )
+                self._context.inbox.post(partial(save_sample, self._context.database, now_ms, feature_set, drawn))
 
     def _raise(self, changes: list[Incident]) -> None:
-        """On the main loop. What the owner has called normal is dropped."""
-        pipeline = self._context.pipeline
+        """On the main loop."""
         for change in changes:
-            change = replace(change, evidence=with_parties(change.evidence, self._with_label))
-            if change.closed is None:
-                pipeline.attacks[change.key] = change
-            else:
-                pipeline.attacks.pop(change.key, None)
-            is_stored = change.key in pipeline.changes.incidents or incidents.by_key(pipeline.database, change.key)
-            if is_stored or change.pattern not in incidents.normal_patterns(pipeline.database, change.node):
-                pipeline.changes.add(change)
+            self._context.pipeline.report(replace(change, evidence=with_parties(change.evidence, self._with_label)))
 
     def _with_label(self, party: Party) -> Party:
-        return replace(party, name=devices.label_of(self._context.pipeline.database, party.hardware) or party.name)
+        return replace(party, name=devices.label_of(self._context.database, party.hardware) or party.name)
 
 
 def _is_same(one: Watcher | None, other: Watcher | None) -> bool:

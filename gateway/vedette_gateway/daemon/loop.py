@@ -11,7 +11,8 @@ from vedette_gateway.daemon.commit_policy import CommitPolicy
 from vedette_gateway.intake.mqtt import MqttLink
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.runtime.inbox import Inbox
-from vedette_gateway.store.database import free_write_ahead_log, is_damage
+from vedette_gateway.store.database import Database, free_write_ahead_log, is_damage, set_lock_wait
+from vedette_gateway.times import Clock
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +23,18 @@ NAP_S = 0.005
 BATCH_READINGS = 2000
 MAX_HELD = 50_000  # readings, while the store takes none
 RETRY_STORE_S = 2
+LOCK_WAIT_S = 5  # for another process's write; alarms wait meanwhile, so after that it does not wait again
 
 
 class Loop:
-    def __init__(self, pipeline: Pipeline, inbox: Inbox) -> None:
+    def __init__(self, pipeline: Pipeline, database: Database, inbox: Inbox, clock: Clock) -> None:
         self.links: list[MqttLink] = []
         self.readers: dict[socket, Callable[[], None]] = {}
         self.store_problem: str | None = None
         self._pipeline = pipeline
         self._inbox = inbox
-        self._clock = pipeline.clock
+        self._database = database
+        self._clock = clock
         self._policy = CommitPolicy(pipeline, self._clock.monotonic_s())
         self._retry_store_at_s = 0.0
         self._batch = pipeline.gate.batch
@@ -39,6 +42,7 @@ class Loop:
         self._n_marked = -1  # of its readings, when the links were last marked
         self._held_since_s = 0.0
         self._lingering_since_s: float | None = None
+        set_lock_wait(database, LOCK_WAIT_S)
 
     def turn(self) -> bool:
         """Returns False while it is gathering a batch, when nothing else should hold it up."""
@@ -68,7 +72,8 @@ class Loop:
             if not self.store_problem:
                 log.error("The store takes no readings: %s", error)
             self.store_problem = str(error)
-            free_write_ahead_log(self._pipeline.database)  # which may be what has filled the disk
+            set_lock_wait(self._database, 0)
+            free_write_ahead_log(self._database)  # which may be what has filled the disk
             self._retry_store_at_s = self._clock.monotonic_s() + RETRY_STORE_S
         self._acknowledge_if_committed()
 
@@ -84,6 +89,7 @@ class Loop:
         if self.store_problem and self._clock.monotonic_s() >= self._retry_store_at_s:
             log.info("The store takes readings again")
             self.store_problem = None
+            set_lock_wait(self._database, LOCK_WAIT_S)
 
     def _let_go_of_repeats(self) -> None:
         """Nodes' resending would use up the broker's window, and then no alarm could come in."""

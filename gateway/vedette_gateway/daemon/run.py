@@ -3,17 +3,20 @@
 import logging
 import sqlite3
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from vedette_gateway.daemon import systemd
 from vedette_gateway.daemon.gateway import Gateway
 from vedette_gateway.daemon.reserve import keep_reserve
 from vedette_gateway.daemon.restarts import Restarts
+from vedette_gateway.daemon.settings_keeper import last_good_settings
+from vedette_gateway.settings.schema import Settings
 from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.state import State
-from vedette_gateway.store.database import StoreError, damage_marker, is_damage
+from vedette_gateway.store.database import StoreError, damage_marker, is_damage, opened
 from vedette_gateway.store.repair import repair
 from vedette_gateway.times import Clock
+from vedette_models.errors import VedetteError
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +30,12 @@ def run_gateway(state: State, source: SettingsSource, stop: threading.Event, clo
         lock = state.create().lock()
     except OSError as error:  # a failing card is made read-only
         if systemd.is_supervising():
-            _tell_of_stop(source, error.strerror or str(error), stop)
+            _tell_of_stop(state, source, error.strerror or str(error), stop)
         raise
     try:
         restarts = Restarts(state)
         if systemd.is_supervising() and restarts.note_start(clock.wall_ms()):
-            _tell_of_restarts(source)
+            _tell_of_restarts(state, source)
         _run_and_repair(state, source, stop, clock)
         restarts.note_clean_stop()
     finally:
@@ -47,7 +50,7 @@ def _run_and_repair(state: State, source: SettingsSource, stop: threading.Event,
             return
         except sqlite3.Error as error:
             if not is_damage(error) or not repairs_left:
-                _tell_of_stop(source, str(error), stop)
+                _tell_of_stop(state, source, str(error), stop)
                 raise StoreError(f"{state.database}: {error}") from error
             damage_marker(state.database).touch()
 
@@ -63,28 +66,39 @@ def _run_once(state: State, source: SettingsSource, stop: threading.Event, clock
         gateway = Gateway(state, source, clock, stack)
         if repaired:
             log.warning("%s", repaired)
-            gateway.pipeline.changes.tell(repaired)
+            gateway.pipeline.tell(repaired)
         systemd.notify(f"READY=1\nWATCHDOG_USEC={systemd.WATCHDOG_S * 10**6}")
         gateway.run(stop)
 
 
-def _tell_of_restarts(source: SettingsSource) -> None:
+def _tell_of_restarts(state: State, source: SettingsSource) -> None:
     """Its runs may be too short for a notifier to send anything, or end before there is one."""
     from vedette_gateway.outputs.notifications.recipients import tell_directly
 
     text = "The gateway keeps failing and starting again, and may be NOT WATCHING. `journalctl -u vedette` says why"
     log.error("%s", text)
-    tell_directly(source.load(), text)
+    tell_directly(_usable_settings(state, source), text)
 
 
-def _tell_of_stop(source: SettingsSource, cause: str, stop: threading.Event) -> None:
+def _tell_of_stop(state: State, source: SettingsSource, cause: str, stop: threading.Event) -> None:
     """With no store there is no notifier, and nobody would know."""
     from vedette_gateway.outputs.notifications.recipients import tell_directly
 
-    settings = source.load()
+    settings = _usable_settings(state, source)
     text = f"The gateway cannot open its store ({cause}), and is NOT WATCHING. Free some space, or check its disk"
     tell_directly(settings, text)
     if settings.notify.has_recipients and systemd.is_supervising():
         systemd.notify(f"EXTEND_TIMEOUT_USEC={SLOW_START_USEC}\nWATCHDOG_USEC={SLOW_START_USEC}")
         log.error("%s", text)
         stop.wait(RETRY_AFTER_TELLING_S)
+
+
+def _usable_settings(state: State, source: SettingsSource) -> Settings:
+    """The file's if it names someone to tell, and else the last good ones."""
+    settings = Settings()
+    with suppress(VedetteError, OSError):
+        settings = source.parse(source.read())
+    if not settings.notify.has_recipients:
+        with suppress(VedetteError, OSError), opened(state.database) as database:
+            settings = last_good_settings(source, database)
+    return settings

@@ -45,14 +45,13 @@ def run_demo(folder: Path | None, seconds: float | None, stop: threading.Event) 
         logins = [_add_node(state, scene.node, port) for scene in SCENES]
         page = state.settings().http.listen or f"{LOOPBACK}:{_free_port(split_address(DEFAULT_HTTP)[1])}"
 
-        def load_settings() -> Settings:
-            settings = state.settings()
+        def on_loopback(settings: Settings) -> Settings:
             http = replace(settings.http, listen=page)
             return replace(settings, broker=Broker(listen=f"{LOOPBACK}:{port}"), http=http, serial=[])
 
-        gateway = Gateway(state, SettingsSource(state.settings_file, load_settings), clock, stack)
+        gateway = Gateway(state, SettingsSource(state.settings_file, on_loopback), clock, stack)
         narrator = Narrator(clock)
-        gateway.pipeline.listeners.append(narrator.hear)
+        gateway.pipeline.on_commit(narrator.hear)
         narrator.introduce(str(gateway.context.vitals.statuses()["page"].description), state.path)
         for scene, login in zip(SCENES, logins, strict=True):
             script = scratch / f"{scene.node}.csv"

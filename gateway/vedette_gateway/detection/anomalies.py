@@ -15,7 +15,6 @@ from vedette_models.sensors.signals import CLIMATE_CHANNELS
 
 SAME_FAULT_MS = 3 * HOUR_MS  # episodes of one group that begin this close together have one cause
 HUMIDITY_LEAD_MS = DAY_MS  # a slow change of temperature may show in the humidity so long before
-MARKED_FOR_MS = 4 * HOUR_MS  # an event that was marked while it went on may last this long, or twice as long again
 
 
 class Anomaly(CheckState):
@@ -54,11 +53,9 @@ class Anomaly(CheckState):
         self.state = "marked"
         self.marked_as = self.lead.pattern
 
-    def unmark(self) -> bool:
-        """Returns whether its incident is open again."""
+    def unmark(self) -> None:
         if self.state == "marked":
             self.state = "open"
-        return self.state == "open"
 
     def _close(self, time_ms: int, ending: Ending, report: Report) -> None:
         if self.state == "open":
@@ -88,8 +85,7 @@ class Anomaly(CheckState):
     def _is_normal(self, marks: Sequence[AnomalyPattern]) -> bool:
         pattern = self.lead.pattern
         if self.state == "marked" and self.marked_as:
-            allowed_ms = max(MARKED_FOR_MS, 2 * self.marked_as.length_ms)
-            return self.marked_as.reaches_as_far_as(pattern) and pattern.length_ms <= allowed_ms
+            return self.marked_as.reaches_as_far_as(pattern) and pattern.length_ms <= self.marked_as.longest_ms
         return any(mark.covers(pattern) for mark in marks)
 
     def _open_again(self, time_ms: int) -> None:

@@ -25,6 +25,7 @@ class Detector:
         self.corrections = Corrections(settings)
         self._pause_cache = PauseCache(Pauses(settings))
         self._limits = settings.limits_by_node()
+        self._corrected = self.corrections.nodes()  # with those that have had a correction
         self.slots: dict[str, int] = {}
         self.checks: list[NodeChecks] = []
         self.scorer = Scorer(model, settings.sensitivity)
@@ -40,6 +41,26 @@ class Detector:
     @property
     def pauses(self) -> Pauses:
         return self._pause_cache.pauses
+
+    def apply(self, settings: Settings) -> set[str]:
+        """Returns the nodes that the change concerns, and touches no other. A new sensitivity needs a `successor`."""
+        before = self.settings
+        limits_before = self._limits
+        self.settings = settings
+        self._limits = settings.limits_by_node()
+        concerned = set(self.slots) if settings.sensitivity != before.sensitivity else set()
+        if (settings.corrections, settings.timezone) != (before.corrections, before.timezone):
+            self._change_corrections(Corrections(settings))
+            concerned |= self._corrected & self.slots.keys()
+        if _pausing(settings) != _pausing(before):
+            self.set_single_pauses(self.pauses.single)
+            concerned.update(self.slots)
+        changed = {limit.node for limit in set(self._limits) ^ set(limits_before)}
+        for node, slot in self.slots.items():
+            if node in changed or None in changed:
+                self.checks[slot].configure(node, self._limits)
+                concerned.add(node)
+        return concerned
 
     def set_single_pauses(self, single: list[Pause]) -> None:
         self._pause_cache = PauseCache(Pauses(self.settings, single))
@@ -61,11 +82,13 @@ class Detector:
         checks.set_pauses(self._pause_cache.fresh(node, checks.newest))
         checks.configure(node, self._limits)
         self.checks[slot] = checks
+        if checks.correction_steps.offsets:
+            self._corrected.add(node)
         return slot
 
-    def successor(self, model: SensorModel, settings: Settings) -> "Detector":
-        """For another model or other settings. What was learned carries over if the model's steps are the same."""
-        other = Detector(model, settings)
+    def successor(self, model: SensorModel) -> "Detector":
+        """For another model or sensitivity. What was learned carries over if the model's steps are the same."""
+        other = Detector(model, self.settings)
         other.set_single_pauses(self.pauses.single)
         for node, slot in self.slots.items():
             other.restore(node, deepcopy(self.checks[slot]))
@@ -110,14 +133,27 @@ class Detector:
         if self.pauses:
             for node, span in spans_by_node(readings).items():
                 self.follow_pauses(node, *span)
-        if not self.corrections:
+        if not self._corrected:
             return self._process(readings)
+        self._note_corrections(readings)
         corrected = self.corrections.applied(readings)
         changes = self._process(corrected)
         for raw, processed in zip(readings, corrected, strict=True):
             raw.late = processed.late
             raw.score = processed.score
-        return changes
+        return [self.checks[self.slots[change.node]].correction_steps.with_true_ending(change) for change in changes]
+
+    def _change_corrections(self, corrections: Corrections) -> None:
+        for node in (corrections.nodes() - self._corrected) & self.slots.keys():
+            self.checks[self.slots[node]].correction_steps.offsets = {}  # it has had none until now
+        self._corrected |= corrections.nodes()
+        self.corrections = corrections
+
+    def _note_corrections(self, readings: Sequence[Reading]) -> None:
+        for reading in readings:
+            if reading.node in self._corrected:
+                checks = self.checks[self.slot(reading.node)]
+                checks.correction_steps.note(reading.time, self.corrections.offsets(reading.node, reading.time))
 
     def _process(self, readings: Sequence[Reading]) -> list[Incident]:
         changes: list[tuple[int, Incident]] = []  # with the index of the reading that made each
@@ -149,3 +185,8 @@ class Detector:
             changes += zip(repeat(index), reported)
             reported.clear()
         return [incident for _, incident in sorted(changes, key=itemgetter(0))]
+
+
+def _pausing(settings: Settings) -> object:
+    """All that the weekly pauses depend on."""
+    return settings.timezone, [(window, settings.members(window.group)) for window in settings.pauses]

@@ -7,6 +7,7 @@ from msgspec import field
 from vedette_gateway.detection import stuck
 from vedette_gateway.detection.anomalies import Anomalies
 from vedette_gateway.detection.check_state import CheckState
+from vedette_gateway.detection.correction_steps import CorrectionSteps
 from vedette_gateway.detection.episodes import Episodes
 from vedette_gateway.detection.limits.bounds import awaited_channels, bounds_for
 from vedette_gateway.detection.limits.checks import NodeLimits
@@ -40,6 +41,12 @@ class NodeChecks(CheckState):
     deauth: DeauthCheck = field(default_factory=DeauthCheck)
     episodes: Episodes = field(default_factory=Episodes)
     anomalies: Anomalies = field(default_factory=Anomalies)
+    correction_steps: CorrectionSteps = field(default_factory=CorrectionSteps)
+
+    @property
+    def latest_ms(self) -> int:
+        """The latest time that it has reached, also before a backlog."""
+        return max(self.newest or 0, self.backlog_until)
 
     def configure(self, node: str, limits: Sequence[Limit]) -> None:
         self.limits.configure(node, bounds_for(node, limits), self.pauses)
@@ -62,9 +69,11 @@ class NodeChecks(CheckState):
             self._follow_period(span_ms)
         elif self._has_stepped_back(time):
             span_ms = UNKNOWN_SPAN_MS
-            # Times that the gateway gave are never a backlog's, so then it was its own clock that was set back.
-            self.limits.follow_clock_back(STEP_BACK_READINGS, reading.estimated, report)
-            self.backlog_until = 0 if reading.estimated else max(self.backlog_until, self.newest)
+            if reading.estimated:  # times that the gateway gave are never a backlog's
+                self.set_clock_back(time)
+            else:
+                self.limits.follow_late_readings(STEP_BACK_READINGS, report)
+                self.backlog_until = max(self.backlog_until, self.newest)
         else:
             reading.late = True
             return False
@@ -80,6 +89,14 @@ class NodeChecks(CheckState):
         if self.deauth.excess or self.deauth.incident or reading.values.get("deauth"):
             self.deauth.check(reading, min(span_ms, int(2 * period_ms)), report)
         return True
+
+    def set_clock_back(self, time_ms: int) -> None:
+        """For when it is certain that the present is now at that time."""
+        self.correction_steps.shift(time_ms - self.latest_ms)
+        self.limits.set_clock_back(time_ms)
+        self.newest = time_ms
+        self.backlog_until = 0
+        self.n_late = 0
 
     def expected_period_s(self, declared_s: float | None) -> float | None:
         """The longest that the next reading should take. One span may lie between two messages of one round."""

@@ -1,6 +1,7 @@
 """Nodes that have gone quiet, or never came. This goes by the gateway's monotonic clock, not the readings' time."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,12 +21,19 @@ OFFLINE_PATIENCE_S = 20  # a device that restarts is back by then
 MAX_CHECK_PAUSE_S = 60  # after a longer one, the gateway itself was not listening
 
 
+class Whereabouts(NamedTuple):
+    """What another system shows of a node's device."""
+
+    offline: tuple[float, str] | None = None  # since when it is said to be gone, and who says so
+    heard_instead: tuple[str, ...] = ()  # topics that are like its own
+
+
 class Silence:
     def __init__(self, still_open: Iterable[Incident], unheard_s: Mapping[str, float], now_s: float) -> None:
         """`unheard_s` is for how long earlier runs of the gateway have listened for each node in vain."""
         self.incidents = {incident.node: incident for incident in still_open if incident.kind == "silent"}
         self.expected: set[str] = set()  # whether or not they have ever been heard
-        self.heard_instead: dict[str, tuple[str, ...]] = {}  # by node: topics that were heard and are like its own
+        self._heard_instead: dict[str, tuple[str, ...]] = {}
         # Only time spent listening counts, since the gateway's own absence says nothing about a node.
         self._heard_at_s: dict[str, float] = {}
         self._unheard_before_s = unheard_s  # until the first check
@@ -42,12 +50,13 @@ class Silence:
             *(limit.node for limit in settings.limits_by_node() if limit.node),
         }
 
-    def note_offline(self, node: str, reason: str, now_s: float) -> None:
-        """Another system says that the node's device is gone. That holds until `note_online`, or its next reading."""
-        self._offline.setdefault(node, (now_s, reason))
-
-    def note_online(self, node: str) -> None:
-        self._offline.pop(node, None)
+    def note_whereabouts(self, node: str, whereabouts: Whereabouts) -> None:
+        """That it is offline holds until other word, or its next reading."""
+        self._heard_instead[node] = whereabouts.heard_instead
+        if whereabouts.offline:
+            self._offline[node] = whereabouts.offline
+        else:
+            self._offline.pop(node, None)
 
     def hear(self, nodes: set[str], now_s: float, now_ms: int) -> list[Incident]:
         """Returns the silences that this ends."""
@@ -108,7 +117,7 @@ class Silence:
                 was_ever_heard=info.time is not None,
                 dropped_because=dropped_because if dropped_at_s > self._heard_at_s[node] else None,
                 offline_because=offline_reason,
-                heard_instead=self.heard_instead.get(node, ()),
+                heard_instead=self._heard_instead.get(node, ()),
                 broker_problem=broker_problem,
             )
             if change := self._raise(node, info, evidence, now_ms):

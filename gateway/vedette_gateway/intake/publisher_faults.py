@@ -17,7 +17,14 @@ FROZEN_AFTER_S = 2  # several messages of one round may share a `ts`
 GOES_ON_AFTER_S = 10  # repeats come in a burst, and a fault goes on
 SET_BACK_AFTER_S = 120  # of old readings that come at the pace of real time, as no backlog does
 PACE_WITHIN = 0.25
+MIN_STEP_MS = 10_000  # of a clock that is set back; after a smaller one, readings are soon on time again
 LOOK_UP_EVERY_S = 1  # for what is almost certainly a repeat; the search is slow
+
+
+def has_clock_gone_back(newest_ms: int, time_ms: int, now_ms: int) -> bool:
+    """A node's newest reading lies in the future, and this one is of the present. No backlog looks like that."""
+    ahead_ms = newest_ms - now_ms
+    return ahead_ms > MIN_STEP_MS and abs(time_ms - now_ms) < min(ahead_ms / 2, MAX_FUTURE_MS)
 
 
 class PublisherWatch:
@@ -53,7 +60,7 @@ class PublisherWatch:
         if last is None or reading.time != last.time:
             self._last = reading
             self._same_time_since_s = now_s
-            if reading.time >= self._newest_ms:
+            if reading.time >= self._newest_ms or has_clock_gone_back(self._newest_ms, reading.time, now_ms):
                 self._newest_ms = reading.time
                 self._behind_since = None
             elif self._was_set_back(reading, now_ms, now_s):
@@ -67,7 +74,10 @@ class PublisherWatch:
             self._last = Reading(reading.node, reading.time, reading.values)
             self._same_time_since_s = now_s
             self._last_new_s = now_s
-        if reading.boot is None:
+        if reading.boot is None and self._relives_a_time(reading, now_ms):
+            is_new = True
+            self.check_new(reading, now_ms, now_s)
+        elif reading.boot is None:
             is_new = self._is_new_at_frozen_time(reading, self._last, now_ms, now_s)
             if is_new:
                 self._stamp_on_arrival(reading, "frozen_clock", now_ms, now_s)
@@ -89,6 +99,11 @@ class PublisherWatch:
         self._behind_since = (since_ms, since_s) if is_at_pace else (reading.time, now_s)
         will_catch_up = self._newest_ms - reading.time <= MAX_FUTURE_MS and now_ms - reading.time <= MAX_FUTURE_MS
         return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000 and not will_catch_up
+
+    def _relives_a_time(self, reading: Reading, now_ms: int) -> bool:
+        """After the gateway's clock and the node's went back together, a `ts` may come again."""
+        is_present = abs(reading.time - now_ms) <= MAX_FUTURE_MS and not reading.estimated
+        return is_present and (reading.time > self._newest_ms or self._newest_ms > now_ms + MAX_FUTURE_MS)
 
     def _is_new_at_frozen_time(self, reading: Reading, last: Reading, now_ms: int, now_s: float) -> bool:
         if reading.estimated and reading.time == now_ms:  # its `ts` is no time at all, so only the pace tells

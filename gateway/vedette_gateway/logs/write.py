@@ -23,7 +23,7 @@ def write_log(database: Database, output: TextIO, only: Sequence[str] = (), span
         raise VedetteError(f"there is no node {min(unknown)!r}")
     select = partial(_selected, database, set(only), span, newest_id(database, "readings"))
     names = {name for node in only or nodes for name in nodes[node].channels}
-    if get_number(database, "repairs"):  # the nodes' records may have been lost
+    if get_number(database, "repairs") or get_number(database, "unlisted_channels"):  # the records may lack some
         names |= {name for page in select() for reading in page for name in reading.values}
     channels = [name for name in KNOWN if name in names] + sorted(names - KNOWN.keys())
     output.write(",".join(["time", "node", *channels]) + "\n")

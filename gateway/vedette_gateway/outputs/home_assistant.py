@@ -10,6 +10,7 @@ from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.runtime.inbox import Reply
 from vedette_gateway.runtime.schedule import Every
+from vedette_gateway.times import Clock
 from vedette_gateway.wording.summaries import summary
 from vedette_models.channels import channel
 
@@ -59,7 +60,7 @@ def gateway_topic(site: str) -> str:
 
 
 class HomeAssistant:
-    def __init__(self, prefix: str, site: str, pipeline: Pipeline, link: MqttLink) -> None:
+    def __init__(self, prefix: str, site: str, pipeline: Pipeline, link: MqttLink, clock: Clock) -> None:
         self._prefix = prefix
         self._site = site
         self._pipeline = pipeline
@@ -67,7 +68,7 @@ class HomeAssistant:
         self._birth_topic = f"{prefix}/status"
         self._announced: dict[str, list[str]] = {}
         self.changed: set[str] = set()  # the nodes to publish
-        self._publishing = Every(PUBLISH_EVERY_S, pipeline.clock)
+        self._publishing = Every(PUBLISH_EVERY_S, clock)
         link.client.will_set(gateway_topic(site), b"offline", retain=True)
         link.farewell = (gateway_topic(site), b"offline")
         link.listen([self._birth_topic], self._hear_birth)
@@ -76,13 +77,12 @@ class HomeAssistant:
     def announce_all(self) -> None:
         self._link.publish(gateway_topic(self._site), b"online", retain=True)
         self._announced.clear()
-        self.changed.update(self._pipeline.nodes, self._pipeline.awaited())
+        self.changed.update(self._pipeline.known_nodes())
 
     def publish(self) -> None:
         if not self._link.is_connected or not self._publishing.is_due():
             return
-        # A node that never came is a problem too.
-        nodes = {node: NodeInfo() for node in self._pipeline.awaited()} | self._pipeline.nodes
+        nodes = self._pipeline.known_nodes()  # one that never came is a problem too
         gone = {node for node in self._announced if node not in nodes or nodes[node].retired}
         for node in (self.changed & nodes.keys()) | gone:
             self._publish_node(node, nodes.get(node) or NodeInfo(retired=True))
@@ -98,9 +98,10 @@ class HomeAssistant:
         if self._announced.get(node) != info.channels:
             self._announced[node] = list(info.channels)
             self._link.publish(topic, msgspec.json.encode(discovery(self._site, node, info.channels)), retain=True)
-        still_open = self._pipeline.open_incidents(node)
+        view = self._pipeline.view(node)
+        still_open = view.open_incidents
         state = {
-            "channels": self._pipeline.current_values(node) if info.values else {},
+            "channels": view.values,
             "incidents": [summary(incident) for incident in still_open if incident.severity == "alarm"],
             "notices": [summary(incident) for incident in still_open if incident.severity == "notice"],
         }

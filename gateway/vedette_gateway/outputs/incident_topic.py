@@ -33,7 +33,7 @@ class IncidentTopic:
             taken = self._in_flight.popleft()[0]
         self._cursor.advance(taken)
         room = MAX_IN_FLIGHT - len(self._in_flight) if self._link.is_connected else 0
-        for number, what, _, stored in events.after(self._database, self._sent_until, room):
+        for number, what, stored in events.after(self._database, self._sent_until, room):
             message = public(stored.incident) | {"event": what}
             if what != "closed":
                 message |= {"closed": None, "ending": None}

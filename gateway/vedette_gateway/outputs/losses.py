@@ -12,7 +12,7 @@ def warn_of_losses(pipeline: Pipeline, old: Settings, new: Settings) -> None:
     unguarded = _guarded(old, nodes) - _guarded(new, nodes)
     if unguarded:
         places = ", ".join(f"{channel} of {new.label_of(node)}" for node, channel in sorted(unguarded))
-        pipeline.changes.tell(f"The settings have changed, and NO LIMIT now guards: {places}")
+        pipeline.tell(f"The settings have changed, and NO LIMIT now guards: {places}")
     if old.notify.has_recipients and not new.notify.has_recipients:
         threading.Thread(target=_tell_of_last_message, args=(old,), name="last message", daemon=True).start()
 
@@ -23,7 +23,7 @@ def _guarded(settings: Settings, nodes: list[str]) -> set[tuple[str, str]]:
 
 
 def _tell_of_last_message(old: Settings) -> None:
-    """Their notifiers have gone with them."""
+    """Their lines have gone with them."""
     from vedette_gateway.outputs.notifications.recipients import tell_directly
 
     tell_directly(old, "The settings have changed, and NOBODY will be told of alarms")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from vedette_gateway.records.evidence import Evidence
-from vedette_gateway.records.incident import GATEWAY, Incident, Report, Severity, Topic, node_source
+from vedette_gateway.records.incident import GATEWAY, Ending, Incident, Report, Severity, Topic, node_source
 from vedette_gateway.times import Clock
 
 
@@ -25,8 +25,7 @@ class Conditions:
         """With evidence it opens, or is brought up to date. With none it closes."""
         incident = self.incidents.get(topic)
         if evidence is None:
-            if incident:
-                self._report(self.incidents.pop(topic).closed_at(self._clock.wall_ms()))
+            self.end(topic, "recovered")
             return
         if incident is None:
             source = GATEWAY if topic.node == GATEWAY.name else node_source(topic.node)
@@ -38,6 +37,10 @@ class Conditions:
         self.incidents[topic] = incident
         self._report(incident)
 
+    def end(self, topic: Topic, ending: Ending) -> None:
+        if topic in self.incidents:
+            self._report(self.incidents.pop(topic).closed_at(self._clock.wall_ms(), ending))
+
     def end_all(self, node: str) -> None:
         for topic in [topic for topic in self.incidents if topic.node == node]:
-            self._report(self.incidents.pop(topic).closed_at(self._clock.wall_ms(), "removed"))
+            self.end(topic, "removed")

@@ -19,6 +19,7 @@ def update_nodes(nodes: dict[str, NodeInfo], detector: Detector, processed: Sequ
     for reading in processed if is_partial else latest.values():
         if not reading.late and reading.time >= detector.checks[detector.slots[reading.node]].backlog_until:
             nodes[reading.node].values.update(reading.values)
+    unfollowed = set()  # detection follows no channel in a pause or a backlog, but they are stored
     for node in latest:
         info = nodes[node]
         slot = detector.slots[node]
@@ -30,7 +31,9 @@ def update_nodes(nodes: dict[str, NodeInfo], detector: Detector, processed: Sequ
         info.learning = info.hours_learned < LEARNING_HOURS
         info.period_s = checks.expected_period_s(info.declared_period_s()) or info.period_s
         info.note_channels(checks.missing.given_channels())
+        if checks.pauses or checks.backlog_until:
+            unfollowed.add(node)
     for reading in processed:
-        if reading.late:  # detection does not follow its channels, but they are stored
+        if reading.late or reading.node in unfollowed:
             nodes[reading.node].note_channels(reading.values)
     return latest.keys()

@@ -9,18 +9,19 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from vedette_gateway.detection.detector import Detector
+from vedette_gateway.pipeline.changes import PendingChanges
 from vedette_gateway.pipeline.conditions import is_condition
 from vedette_gateway.records.incident import Ending, Incident
 from vedette_gateway.records.node import NodeInfo
-from vedette_gateway.store import incidents
-from vedette_gateway.store.database import Database
+from vedette_gateway.store.incidents import StoredIncident
 
 
-def reconcile(database: Database, detector: Detector, nodes: Mapping[str, NodeInfo]) -> list[Incident]:
+def reconcile(pending: PendingChanges, detector: Detector, nodes: Mapping[str, NodeInfo]) -> list[Incident]:
     """Returns the changes to record."""
     still_open = [
         replace(incident, id=0)
-        for incident in incidents.still_open(database)
+        for incident, *_ in pending.open_or_held()
+        if incident.closed is None
         if incident.source.type == "node" and incident.kind != "silent" and not is_condition(incident)
     ]
     stored_keys = {incident.key for incident in still_open}
@@ -34,13 +35,13 @@ def reconcile(database: Database, detector: Detector, nodes: Mapping[str, NodeIn
         if info.retired or not (checks and checks.adopt(incident, stored_keys)):
             changes.append(incident.closed_at(info.time or incident.opened, _ending(incident, info)))
     for incident in detector.open_incidents():
-        stored = incidents.by_key(database, incident.key)
+        stored = pending.latest(incident.key)
         if stored is None:
             changes.append(incident)
         elif stored.incident.closed is not None and incident.kind != "anomaly":
             changes += _open_anew(detector, incident, stored.incident.closed)
         elif stored.incident.closed is not None:
-            _square_with_closed(database, detector, stored)
+            _square_with_closed(detector, stored)
     return changes
 
 
@@ -60,7 +61,7 @@ def _ending(incident: Incident, info: NodeInfo) -> Ending:
     return "limit_changed" if incident.kind in ("limit", "sensor_fault") else "unwatched"
 
 
-def _square_with_closed(database: Database, detector: Detector, stored: incidents.StoredIncident) -> None:
+def _square_with_closed(detector: Detector, stored: StoredIncident) -> None:
     """Detection holds an anomaly that the store has as closed. Left so, it would hide all that follows."""
     incident = stored.incident
     checks = detector.checks_of(incident.node)

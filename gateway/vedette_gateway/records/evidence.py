@@ -52,6 +52,7 @@ class LimitPassed(_Evidence, frozen=True, kw_only=True):
     beyond_ms: int
     longest_hold_ms: int  # of that, the longest time with no reading
     silence_ms: int  # with no reading, just before a value beyond the limit
+    correction: float = 0  # the change of the channel's correction that ended it
 
 
 class IdleLimits(_Evidence, frozen=True, kw_only=True):
@@ -197,6 +198,12 @@ class StoreFilling(_Evidence, frozen=True, kw_only=True):
     has_unsent: bool  # to InfluxDB
 
 
+class KeptShorter(_Evidence, frozen=True, kw_only=True):
+    keep_days: float
+    days_before: float
+    dropping_from: str  # a date
+
+
 class Verbatim(_Evidence, frozen=True, kw_only=True):
     """Only a sentence is known, as for incidents stored in format 1."""
 
@@ -222,6 +229,7 @@ Evidence = (
     | NetworkEvidence
     | LowDisk
     | StoreFilling
+    | KeptShorter
     | Verbatim
 )
 

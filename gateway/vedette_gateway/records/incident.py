@@ -18,7 +18,10 @@ Ending = Literal[
     "marked_normal",
     "noted",  # news that has no length, such as a new device
     "limit_changed",
+    "corrected",  # a new correction brought the value back
     "removed",  # the node or its sensor is no longer expected
+    "took_effect",  # of a setting that was warned of
+    "withdrawn",  # that setting was changed again
     "unwatched",  # the gateway lost track of it
     "superseded",  # another open incident tells of the same trouble
 ]
@@ -80,6 +83,15 @@ class Incident(msgspec.Struct, frozen=True):
         if self.severity == "notice":
             return None
         return self.opened if self.escalated is None else self.escalated
+
+    @property
+    def level(self) -> int:
+        """Rises with each change for the worse that is worth telling."""
+        return 0 if self.severity == "notice" else 1 + self.n_worsenings
+
+    @property
+    def can_be_normal(self) -> bool:
+        return self.kind in ("anomaly", "intrusion")
 
     def as_alarm(self, time_ms: int) -> "Incident":
         if self.severity == "alarm":

@@ -53,7 +53,7 @@ def replay_through_node(log: Log, port: str, bundle: Bundle, settings: Settings)
         for node, table in log.table.groupby("node", sort=False):
             feeder = Feeder(console, log.channels, partial(_deliver, pipeline, str(node)))
             feeder.feed(_rows(Log(table), shift_ms))
-        pipeline.changes.add(*pipeline.detector.run_out_delays(pipeline.gate.now_ms))
+        pipeline.run_out_delays()
         pipeline.checkpoint()
         n_stored = newest_id(database, "readings")
         raised = [_shifted(stored.incident, -shift_ms) for stored in incidents.newest(database)]

@@ -65,7 +65,7 @@ def count(history: NodeHistory, bound: Bound, span: Span, pauses: list[Span]) ->
 
 
 def _values_that_matter(history: NodeHistory, bound: Bound) -> Iterator[tuple[int, float]]:
-    """An hour that began inside the bound and stayed there needs only one value."""
+    """An hour that began inside the bound and stayed there needs only a value at either end."""
     is_beyond = False
     for hour in history.hours:
         start_ms = hour * HOUR_MS
@@ -79,3 +79,4 @@ def _values_that_matter(history: NodeHistory, bound: Bound) -> Iterator[tuple[in
                 yield time_ms, value
         else:
             yield start_ms, worst
+            yield start_ms + HOUR_MS - 1, worst

@@ -31,11 +31,8 @@ class Component:
         """Called once its threads have ended, and also after a `start` that failed half way."""
 
     def started_with(self, settings: Settings) -> object:
-        """The settings that it reads only as it starts. It is restarted when they change."""
+        """The settings that it reads only as it starts. It is restarted when they change, and keeps no others."""
         return None
-
-    def apply(self, settings: Settings) -> None:
-        """Takes new settings that need no restart."""
 
     def status(self) -> dict[str, Status]:
         """By the name of each part that it stands for. Any thread may ask."""

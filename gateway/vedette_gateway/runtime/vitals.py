@@ -1,6 +1,6 @@
 """How each part of the daemon is doing, for `status`, `doctor`, /healthz and the heartbeat."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import inf
 from pathlib import Path
@@ -16,7 +16,7 @@ STALLED_AFTER_S = 30
 
 
 class Vitals:
-    def __init__(self, components: Sequence[Component], live_file: Path, clock: Clock) -> None:
+    def __init__(self, components: Callable[[], Sequence[Component]], live_file: Path, clock: Clock) -> None:
         self._components = components
         self._file = live_file
         self._clock = clock
@@ -26,7 +26,7 @@ class Vitals:
 
     def statuses(self) -> dict[str, Status]:
         statuses = {"loop": self._loop_status()}
-        for component in list(self._components):
+        for component in self._components():
             statuses |= component.status()
         return statuses
 

@@ -22,6 +22,9 @@ class Corrections:
     def __bool__(self) -> bool:
         return bool(self._dated)
 
+    def nodes(self) -> set[str]:
+        return set(self._dated)
+
     def offsets(self, node: str, time_ms: int) -> dict[str, float]:
         """A later correction of a channel takes the place of an earlier one."""
         return {name: offset for since_ms, name, offset in self._dated.get(node, ()) if since_ms <= time_ms}

@@ -35,8 +35,12 @@ def read_text(path: Path) -> str:
 
 
 def load_settings(path: Path) -> Settings:
-    """Files that it names are taken from its own folder."""
-    settings = parse_settings(read_text(path), path)
+    return settings_from(read_text(path), path)
+
+
+def settings_from(text: str, path: Path) -> Settings:
+    """Files that it names are taken from the folder of `path`."""
+    settings = parse_settings(text, path)
     files = {name: getattr(settings.http, name) for name in ("cert_file", "key_file")}
     found = {name: _beside(path, file) for name, file in files.items() if file}
     return replace(settings, http=replace(settings.http, **found))

@@ -128,7 +128,7 @@ class Intake(Section, frozen=True):
 
 
 class Store(Section, frozen=True):
-    keep_days: Positive = 400
+    keep_days: Positive = 1200  # vaccine records must be kept for three years
     max_gb: Positive = 4
 
 

@@ -42,21 +42,6 @@ class Cursor:
                 self._saved_s = self._clock.monotonic_s()
 
 
-def hand_over(database: Database, table: Log, family: str, outputs: list[str]) -> None:
-    """Among the outputs whose names start with `family`, a new one goes on where one that is gone had got to."""
-    keys = {_key(table, output) for output in outputs}
-    query = "SELECT key, value FROM meta WHERE key LIKE ?"
-    saved = dict(database.execute(query, (_key(table, f"{family}%"),)).fetchall())
-    gone = saved.keys() - keys
-    new = keys - saved.keys()
-    if gone or new:
-        start = min((saved[key] for key in gone), default=newest_id(database, table))
-        with suppress(sqlite3.OperationalError), transaction(database):  # the disk may be full
-            database.executemany("DELETE FROM meta WHERE key = ?", [(key,) for key in gone])
-            for key in new:
-                set_number(database, key, start)
-
-
 def restart_if_moved(database: Database, output: str, destination: str) -> None:
     """An output with another destination than before starts again, so that it gets all that the store holds."""
     number = int(fingerprint(destination), 16)

@@ -89,10 +89,16 @@ def is_sound(database: Database) -> bool:
 
 def free_write_ahead_log(database: Database) -> None:
     """Gives its room back to the disk, as far as that can be done now. It waits for no reader."""
-    database.execute("PRAGMA busy_timeout = 0")
+    [waited_ms] = database.execute("PRAGMA busy_timeout").fetchone()
+    set_lock_wait(database, 0)
     with suppress(sqlite3.OperationalError):  # the store itself may have no room for what is in it
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    database.execute(f"PRAGMA busy_timeout = {BUSY_S * 1000}")
+    set_lock_wait(database, waited_ms / 1000)
+
+
+def set_lock_wait(database: Database, seconds: float) -> None:
+    """How long a write waits while another process holds the store."""
+    database.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
 
 
 def damage_marker(path: Path) -> Path:

@@ -10,9 +10,11 @@ from vedette_gateway.records.incident import Incident, IncidentSource, Key, Kind
 from vedette_gateway.records.patterns import Pattern
 from vedette_gateway.store.database import LAST_ID, Database, decoded
 
+MUTE_HAS_ENDED = 1  # as `muted_until`
 UNREADABLE = "The details of this incident cannot be read"
 COLUMNS = """incidents.id, source, node, kind, subject, opened, channels, evidence, summary, pattern,
-    severity, escalated, peak, excess, n_worsenings, closed, ending, acknowledged, normal, muted_until, site_event"""
+    severity, escalated, peak, excess, n_worsenings, closed, ending, acknowledged, normal, muted_until, site_event,
+    muted_level"""
 _TOPIC = "node = ? AND kind = ? AND subject = ?"
 _CHANNELS = msgspec.json.Decoder(tuple[str, ...])
 _EVIDENCE: "msgspec.json.Decoder[Evidence]" = msgspec.json.Decoder(Evidence)
@@ -25,6 +27,7 @@ class StoredIncident(NamedTuple):
     normal: bool = False
     muted_until: int = 0
     site_event: int | None = None  # the id of the event's first incident
+    muted_level: int = 0  # its `level` when the mute was set
 
 
 class Search(NamedTuple):
@@ -40,7 +43,6 @@ class Search(NamedTuple):
 
 
 def save(database: Database, change: Incident, before: StoredIncident | None) -> StoredIncident:
-    """Only `reopen` takes a closing back, and an alarm never becomes a notice."""
     if before is None:
         [(number,)] = database.execute(
             "INSERT INTO incidents (node, kind, subject, opened, source, channels, summary)"
@@ -49,15 +51,19 @@ def save(database: Database, change: Incident, before: StoredIncident | None) ->
         ).fetchall()
         stored = StoredIncident(replace(change, id=number))
     else:
-        earlier = before.incident
-        incident = replace(change, id=earlier.id, n_worsenings=max(change.n_worsenings, earlier.n_worsenings))
-        if earlier.closed is not None:
-            incident = replace(incident, closed=earlier.closed, ending=earlier.ending)
-        if earlier.severity == "alarm":
-            incident = replace(incident, severity="alarm", escalated=earlier.escalated)
-        stored = before._replace(incident=incident)
+        stored = before._replace(incident=merged(before.incident, change))
     _write(database, stored.incident)
     return stored
+
+
+def merged(earlier: Incident, change: Incident) -> Incident:
+    """Only `reopen` takes a closing back, and an alarm never becomes a notice."""
+    incident = replace(change, id=earlier.id, n_worsenings=max(change.n_worsenings, earlier.n_worsenings))
+    if earlier.closed is not None:
+        incident = replace(incident, closed=earlier.closed, ending=earlier.ending)
+    if earlier.severity == "alarm":
+        incident = replace(incident, severity="alarm", escalated=earlier.escalated)
+    return incident
 
 
 def reopen(database: Database, incident_id: int) -> bool:
@@ -86,13 +92,25 @@ def set_normal(database: Database, incident_id: int, is_normal: bool) -> None:
 
 
 def set_held(database: Database, incident_id: int, is_held: bool) -> None:
+    """A closed incident is held until its end has been told."""
     database.execute("UPDATE incidents SET held = ? WHERE id = ?", (is_held, incident_id))
 
 
 def set_mute(database: Database, incident: Incident, until_ms: int) -> None:
     """It replaces any other mute of the incident's topic."""
-    query = f"UPDATE incidents SET muted_until = iif(id = ?, ?, 0) WHERE {_TOPIC}"
-    database.execute(query, (incident.id, until_ms, *incident.topic))
+    query = f"UPDATE incidents SET muted_until = iif(id = ?, ?, 0), muted_level = ? WHERE {_TOPIC}"
+    database.execute(query, (incident.id, until_ms, incident.level, *incident.topic))
+
+
+def shift_mutes(database: Database, by_ms: int) -> None:
+    query = "UPDATE incidents SET muted_until = muted_until + ? WHERE muted_until > ?"
+    database.execute(query, (by_ms, MUTE_HAS_ENDED))
+
+
+def end_mutes(database: Database, now_ms: int) -> None:
+    """For good, so that a clock that is set back cannot bring them back."""
+    query = "UPDATE incidents SET muted_until = ?1 WHERE muted_until > ?1 AND muted_until <= ?2"
+    database.execute(query, (MUTE_HAS_ENDED, now_ms))
 
 
 def by_id(database: Database, incident_id: int) -> StoredIncident | None:
@@ -145,19 +163,18 @@ def site_event_members(database: Database, site_event: int) -> list[StoredIncide
     return _select(database, "site_event = ?", site_event)
 
 
-def held(database: Database, severity: Severity) -> list[StoredIncident]:
-    """Those with news that people have not been told, oldest first."""
-    return _select(database, "held AND severity = ?", severity)[::-1]
+def open_or_held(database: Database) -> list[StoredIncident]:
+    """Oldest first."""
+    return _select(database, "closed IS NULL OR held")[::-1]
 
 
-def muted(database: Database, topic: Topic, now_ms: int) -> Incident | None:
-    """The incident that the topic's mute was set on."""
-    found = _select(database, f"{_TOPIC} AND muted_until > ?", *topic, now_ms)
-    return found[0].incident if found else None
+def muted(database: Database, now_ms: int) -> dict[Topic, StoredIncident]:
+    """The incident that each topic's mute was set on."""
+    return {stored.incident.topic: stored for stored in _select(database, "muted_until > ?", now_ms)}
 
 
 def mute_ends(database: Database, now_ms: int) -> dict[Topic, int]:
-    return {stored.incident.topic: stored.muted_until for stored in _select(database, "muted_until > ?", now_ms)}
+    return {topic: stored.muted_until for topic, stored in muted(database, now_ms).items()}
 
 
 def normal_patterns(database: Database, node: str, limit: int = -1) -> list[Pattern]:
@@ -183,7 +200,7 @@ def from_row(*row: Any) -> StoredIncident:
     """A row of `COLUMNS`."""
     number, source, node, kind, subject, opened, channels, evidence, summary, pattern, *rest = row
     severity, escalated, peak, excess, n_worsenings, closed, ending, *said = rest
-    acknowledged, normal, muted_until, site_event = said
+    acknowledged, normal, muted_until, site_event, muted_level = said
     incident = Incident(
         source=IncidentSource(source, node),
         kind=kind,
@@ -201,7 +218,7 @@ def from_row(*row: Any) -> StoredIncident:
         pattern=decoded(_PATTERN, pattern),
         id=number,
     )
-    return StoredIncident(incident, bool(acknowledged), bool(normal), muted_until, site_event)
+    return StoredIncident(incident, bool(acknowledged), bool(normal), muted_until, site_event, muted_level)
 
 
 def _write(database: Database, incident: Incident) -> None:

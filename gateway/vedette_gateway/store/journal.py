@@ -62,7 +62,7 @@ def acknowledgements(database: Database, incident_id: int | None = None) -> list
 
 def _add(database: Database, what: What, time_ms: int, record: object, incident_id: int = NO_INCIDENT) -> None:
     database.execute(
-        "INSERT INTO events (incident, what, delivery, time, text) VALUES (?, ?, 'never', ?, ?)",
+        "INSERT INTO events (incident, what, time, text) VALUES (?, ?, ?, ?)",
         (incident_id, what, time_ms, msgspec.json.encode(record).decode()),
     )
 

@@ -84,7 +84,7 @@ class WebServer(PageServer):
         website = Website(
             kind="gateway",
             keys=backend.state.keys,
-            clock=backend.pipeline.clock,
+            clock=backend.clock,
             routes=[
                 *Pages(backend, vitals).routes(),
                 *Api(backend, vitals).routes(),

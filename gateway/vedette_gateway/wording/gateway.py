@@ -1,6 +1,6 @@
 """The gateway's own troubles."""
 
-from vedette_gateway.records.evidence import LowDisk, StoreFilling
+from vedette_gateway.records.evidence import KeptShorter, LowDisk, StoreFilling
 
 
 def describe_low_disk(disk: LowDisk) -> str:
@@ -17,3 +17,11 @@ def describe_filling(filling: StoreFilling) -> str:
     if filling.has_unsent:
         text += ". Some have not reached InfluxDB"
     return f"{text}. To keep them, raise store.max_gb or run `vedette export`"
+
+
+def describe_shortening(shorter: KeptShorter) -> str:
+    days = f"{shorter.keep_days:g}"
+    return (
+        f"store.keep_days was lowered from {shorter.days_before:g} to {days}, so readings older than {days} days will"
+        f" be dropped from about {shorter.dropping_from}. To keep them, raise it again or run `vedette export`"
+    )

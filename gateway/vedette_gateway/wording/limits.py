@@ -24,6 +24,9 @@ def describe_limit(passed: LimitPassed, incident: Incident, units: Units) -> str
     if channel(name).states and incident.peak in (0, 1):  # a contact
         length = f" for {duration(passed.beyond_ms)}" if passed.beyond_ms else ""
         text = f"{label} {'has been' if is_beyond and incident.closed is None else 'was'} {peak}{length}"
+    elif passed.correction:
+        size = f"{'+' if passed.correction > 0 else '-'}{units.difference(name, abs(passed.correction))}"
+        text = f"{label} was {beyond} and reached {peak}; with a correction of {size} it reads {value}"
     elif not is_beyond:
         text = f"{label} was {beyond} and reached {peak}; it came back to {value}"
     elif incident.closed is not None and incident.ending == "recovered":

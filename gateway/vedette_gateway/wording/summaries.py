@@ -25,9 +25,15 @@ ENDINGS: dict[Ending, tuple[str, str]] = {
         "no longer watched",
         "Its limit was changed or removed; the value has not been seen to come back",
     ),
+    "corrected": (
+        "ended by a correction",
+        "Its correction was changed; the value itself has not been seen to come back",
+    ),
     "noted": ("noted", ""),
     "removed": ("no longer watched", "The node or its sensor was removed"),
     "unwatched": ("no longer watched", "The gateway restarted or changed its model, and cannot tell whether it ended"),
+    "took_effect": ("now in force", "That has now begun"),
+    "withdrawn": ("withdrawn", "The setting has been changed again, so this no longer holds"),
     "superseded": ("continued", "Another incident of this node tells the rest"),
 }
 
@@ -77,6 +83,8 @@ def _story(incident: Incident, units: Units) -> str:
             return gateway.describe_low_disk(evidence)
         case facts.StoreFilling():
             return gateway.describe_filling(evidence)
+        case facts.KeptShorter():
+            return gateway.describe_shortening(evidence)
         case facts.Verbatim():
             return evidence.text
         case _:

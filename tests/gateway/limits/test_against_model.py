@@ -39,8 +39,8 @@ def model(values, minutes):
         if value is not None and value > ABOVE and count >= delay and not is_open:
             is_open = True
             alarms.append([second, None, peak])
-        if is_open and inside_for >= clear:
-            is_open, count, alarms[-1][1] = False, 0, second
+        if is_open and inside_for >= clear and values.get(second, ABOVE + 1) <= ABOVE:  # a reading bears it out
+            is_open, count, alarms[-1][1] = False, 0, second - inside_for + clear
         if not is_open and not count:
             peak = None
         if second not in values:
@@ -91,7 +91,8 @@ def test_the_live_gateway_follows_it_through_batches_restarts_and_its_own_clock(
     bench.clock.wall = START_MS
     for second, value in values.items():
         bench.clock.advance(second - 1 - (bench.clock.wall - START_MS) // 1000)
-        bench.pipeline.silence.hear({"a"}, bench.clock.monotonic, 0)  # `silent` has a rule of its own
+        bench.pipeline.gate.now_s = bench.clock.monotonic
+        bench.pipeline.gate.heard.add("a")  # `silent` has a rule of its own
         bench.pipeline.run_clock()
         bench.clock.advance(1)
         bench.take(message(second, value))

@@ -196,6 +196,7 @@ def test_an_edited_limit_keeps_its_incident_until_the_value_is_back(tmp_path):
 def test_a_limit_that_no_longer_applies_ends_its_incident_without_an_all_clear(tmp_path, edited):
     bench = Bench(tmp_path, limit(5, 0)).live(12, 12)
     bench.pipeline.apply(edited)
+    bench.send()
     [alarm] = bench.incidents()
     assert alarm.ending == "limit_changed"
     assert summary(alarm).startswith("Temperature is 12.0 °C")
@@ -254,7 +255,7 @@ def test_while_the_store_fails_a_nodes_latest_reading_is_held_against_its_limit(
         freezer.take({"queued": number, "latest": latest}, leaf="health")
         with pytest.raises(sqlite3.OperationalError):
             freezer.wait(30)
-    assert [one.kind for one in freezer.pipeline.changes.incidents.values()] == ["limit"]
+    assert [one.incident.kind for one in freezer.pipeline.to_tell()[0]] == ["limit"]
 
 
 def test_a_limit_that_is_moved_away_and_back_is_an_open_alarm_again(tmp_path):

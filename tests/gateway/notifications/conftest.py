@@ -1,13 +1,9 @@
 import json
-import threading
 
 import pytest
 
 from harness.influx import HttpStub
 from vedette_gateway.daemon.components.notifications import Notifications
-from vedette_gateway.outputs.notifications.notifier import Notifier
-from vedette_gateway.outputs.notifications.outbox import Outbox
-from vedette_gateway.outputs.notifications.recipients import recipients
 from vedette_gateway.settings.schema import Notify, Settings
 
 
@@ -16,18 +12,20 @@ class Phone:
 
     def __init__(self, bench, stub):
         self.bench, self.stub, self._n_read = bench, stub, 0
-        [recipient] = recipients(Notify(urls=[stub.url.replace("http", "json")]))
-        self.notifier = Notifier(recipient, Settings(site="lab"), bench.state.database, bench.clock)
-        self.outbox = Outbox(0)
-        self.component = bench.start(Notifications)
+        bench.settings = Settings(site="lab", notify=Notify(urls=[stub.url.replace("http", "json")]))
+        self.restart()
+
+    def restart(self):
+        self.bench.restart()
+        self.component = self.bench.start(Notifications)
 
     def wait(self, seconds=60, step_s=3):
         """Returns the titles and bodies of what arrived meanwhile."""
         for _ in range(seconds // step_s):
             self.bench.clock.advance(step_s)
             self.bench.send()
-            self.component.tick_store()
-            self.notifier.turn(self.bench.database, self.outbox, threading.Event())
+            self.component.tick()
+            self.component.stop()  # which waits for the answer, and saves
         taken = [json.loads(body) for _, body, status in self.stub.requests if status == 200]
         fresh, self._n_read = taken[self._n_read :], len(taken)
         return [(message["title"], message["message"]) for message in fresh]

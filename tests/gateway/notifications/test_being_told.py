@@ -4,8 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from vedette_gateway.commands.types import Acknowledge, Mute
-from vedette_gateway.outputs.notifications.outbox import Outbox
-from vedette_gateway.outputs.reminders import Reminders
+from vedette_gateway.outputs.reminders import ReminderEvents
 from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, node_source
 from vedette_gateway.store import events, incidents
@@ -14,7 +13,7 @@ HOUR = 3600
 
 
 def change(bench, *changes):
-    bench.pipeline.changes.add(*changes)
+    bench.pipeline.report(*changes)
     bench.send()
     return changes[0]
 
@@ -35,12 +34,12 @@ def test_one_message_at_opening_and_one_at_closing_through_an_outage_and_a_resta
     phone.stub.answer = lambda *_: (500, b"")
     hot = change(bench, incident(bench, "a"))
     assert phone.wait(600) == []
-    phone.outbox = Outbox(phone.outbox.told_until)
+    phone.restart()
     phone.stub.answer = lambda *_: (200, b"")
     assert phone.wait() == [("lab, a: limit passed", "a: Too warm")]
     over(bench, hot)
     assert phone.wait() == [("lab, a: limit passed over", "a: over after 11 min. Too warm")]
-    assert not phone.notifier.keeps_failing
+    assert not phone.component.status()["notifications"].problem
 
 
 @pytest.mark.parametrize("ending", ["limit_changed", "accepted", "removed", "unwatched"])
@@ -96,7 +95,7 @@ def test_a_mute_delays_and_never_discards(bench, phone):
     bench.clock.advance(60)
     change(bench, anomaly(bench, "a", -20, -8))
     assert phone.wait(HOUR - 120, 30) == []
-    assert [body for _, body in phone.wait(120)] == ["a: At -8\na: over after 1 min. At -9"]
+    assert [body for _, body in phone.wait(120)] == ["a: At -8"]
 
 
 def test_what_is_clearly_worse_breaks_through_a_mute(bench, phone):
@@ -124,9 +123,10 @@ def test_only_unacknowledged_alarms_are_repeated_and_getting_worse_takes_the_ack
 def test_restarts_do_not_put_off_a_reminder(bench):
     change(bench, incident(bench, "a", "silent"))
     for _ in range(3):
-        reminders = Reminders(bench.database, 4, bench.clock)
+        reminders = ReminderEvents(bench.database, bench.clock)
+        reminders.check(4 * HOUR)
         bench.clock.advance(3 * HOUR)
-        reminders.check()
+        reminders.check(4 * HOUR)
     assert [event.what for event in events.after(bench.database, 0)] == ["opened", "reminder", "reminder"]
 
 
@@ -142,10 +142,9 @@ def test_notices_share_a_daily_digest_and_one_that_grows_is_sent_at_once(bench, 
 
 
 def test_the_gateways_own_warnings_are_kept_through_a_restart(bench, phone):
-    bench.pipeline.changes.tell("The store was damaged")
+    bench.pipeline.tell("The store was damaged")
     bench.send()
-    bench.restart()
-    phone.component = bench.start(type(phone.component))
+    phone.restart()
     assert phone.wait() == [("lab: the gateway", "The store was damaged")]
 
 

@@ -5,8 +5,7 @@ import pytest
 from harness.gateway import wait_for
 from harness.influx import HttpStub
 from harness.pipeline import Bench
-from vedette_gateway.commands.types import DescribeNodes
-from vedette_gateway.daemon.components.settings_file import SettingsFile
+from vedette_gateway.commands.types import DescribeNodes, ReloadSettings
 from vedette_gateway.settings.edit import with_entry, with_nodes
 from vedette_gateway.settings.editable import NodeChange
 from vedette_gateway.settings.load import SettingsError, parse_settings
@@ -29,27 +28,21 @@ above = -15
 """
 
 
-def running(tmp_path, text):
-    (tmp_path / "vedette.toml").write_text(text)
-    bench = Bench(tmp_path, parse_settings(text, "")).live(-20)
-    return bench, bench.start(SettingsFile)
-
-
-def test_an_emptied_file_is_a_problem_and_no_edit_is_built_on_it(tmp_path):
-    bench, watcher = running(tmp_path, TEXT)
-    bench.state.settings_file.write_text("")
-    for _ in range(3):
-        bench.clock.advance(2)
-        watcher.tick_store()
-    assert "empty or gone" in watcher.status()["settings"].problem
-    assert bench.execute(DescribeNodes({"a": NodeChange(label="Cake")})).outcome == "refused"
+def test_an_emptied_file_is_a_problem_and_no_edit_is_built_on_it(open_site):
+    site = open_site(TEXT)
+    site.write("")
+    site.run(15)
+    assert "empty or gone" in site.problems()["settings"]
+    assert site.execute(DescribeNodes({"a": NodeChange(label="Cake")})).outcome == "refused"
 
 
 def test_losing_a_last_limit_or_every_recipient_is_told(tmp_path):
     with HttpStub() as phone:
-        bench, watcher = running(tmp_path, f'{TEXT}\n[notify]\nurls = ["{phone.url.replace("http", "json")}"]')
-        watcher.apply(Settings())
-        assert "NO LIMIT now guards: temperature of a" in bench.pipeline.changes.messages[0]
+        text = f'{TEXT}\n[notify]\nurls = ["{phone.url.replace("http", "json")}"]'
+        bench = Bench(tmp_path, parse_settings(text, "")).live(-20)
+        bench.settings = Settings()
+        bench.execute(ReloadSettings())
+        assert "NO LIMIT now guards: temperature of a" in bench.messages()[0]
         assert b"NOBODY will be told" in wait_for(lambda: phone.requests)[0][1]
 
 

@@ -6,8 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from harness.pipeline import Bench
-from vedette_gateway.commands.types import StartPause
-from vedette_gateway.daemon.components.settings_file import SettingsFile
+from vedette_gateway.commands.types import ReloadSettings, StartPause
 from vedette_gateway.reporting.record import build_record
 from vedette_gateway.settings.schema import Correction, Limit, Settings, WeeklyPause
 
@@ -19,7 +18,13 @@ SATURDAY = date(2026, 4, 11)  # on which the bench's clock starts
 @pytest.fixture
 def freezer(tmp_path):
     bench = Bench(tmp_path, SETTINGS)
-    bench.change = bench.start(SettingsFile).apply
+
+    def change(settings):
+        bench.settings = settings
+        bench.execute(ReloadSettings())
+
+    bench.change = change
+    change(SETTINGS)
     return bench
 
 

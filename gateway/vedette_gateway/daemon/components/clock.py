@@ -46,6 +46,6 @@ class ClockWatch(DaemonComponent):
         self._absence = f"The gateway was not watching for {duration(away_ms)}, from {iso(since_ms // 1000 * 1000)}"
         if away_ms >= WORTH_TELLING_MS:
             log.warning("%s", self._absence)
-            self.context.pipeline.changes.tell(self._absence)
+            self.context.pipeline.tell(self._absence)
         else:
             log.info("%s", self._absence)

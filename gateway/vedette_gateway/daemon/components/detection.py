@@ -12,7 +12,6 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Limit, Settings
-from vedette_gateway.store.unheard import save_unheard
 from vedette_gateway.wording.limits import describe_unmatched
 from vedette_gateway.wording.summaries import standing, summary
 
@@ -28,22 +27,20 @@ IDLE_LIMITS = Topic(GATEWAY.name, "sensor_fault", "idle limits")
 class DetectionWatch(DaemonComponent):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._settings = Settings()
+        self._has_accounts = False
         self._checks = Every(CHECK_EVERY_S, context.clock)
         self._started_s = context.clock.monotonic_s()
         self._save_after_s: float = FIRST_SAVE_AFTER_S
 
-    def start(self, settings: Settings) -> None:
-        self.apply(settings)
+    def started_with(self, settings: Settings) -> object:
+        return bool(settings.broker.url)
 
-    def apply(self, settings: Settings) -> None:
-        self._settings = settings
+    def start(self, settings: Settings) -> None:
+        self._has_accounts = not settings.broker.url  # they mean nothing while it joins another broker
         self.reload_accounts()
 
     def reload_accounts(self) -> None:
-        # Accounts are of the gateway's own broker, and mean nothing while it joins another.
-        accounts = [] if self._settings.broker.url else Accounts(self.context.state.keys).names()
-        self.context.pipeline.expect(self._settings, accounts)
+        self.context.pipeline.expect(Accounts(self.context.state.keys).names() if self._has_accounts else [])
 
     def tick(self) -> None:
         if self._checks.is_due():
@@ -57,8 +54,7 @@ class DetectionWatch(DaemonComponent):
         running_s = self.context.clock.monotonic_s() - self._started_s
         if running_s >= self._save_after_s:
             self._save_after_s = 2 * running_s
-            pipeline = self.context.pipeline
-            save_unheard(pipeline.database, pipeline.silence.unheard_s(), pipeline.nodes)
+            self.context.pipeline.save_unheard()
 
     def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         for incident in news:
@@ -71,14 +67,14 @@ class DetectionWatch(DaemonComponent):
         pipeline = self.context.pipeline
         idle = self._idle_limits()
         facts = {
-            "watching": [name for name, info in dict(pipeline.nodes).items() if not info.learning],
+            "watching": [name for name, info in pipeline.known_nodes().items() if not info.learning],
             "awaited": pipeline.awaited(),
         }
         return {"limits": Status(problem=describe_unmatched(idle[0]) if idle else None, facts=facts)}
 
     def _idle_limits(self) -> list[Limit]:
-        nodes = dict(self.context.pipeline.nodes)
-        return idle_limits(self._settings.limits_by_node(), {name: info.channels for name, info in nodes.items()})
+        channels = {name: info.channels for name, info in list(self.context.pipeline.nodes.items())}
+        return idle_limits(self.context.settings.limits_by_node(), channels)
 
     def _raise_idle_limits(self) -> None:
         """Those of one node raise that node's own `silent` or `sensor_fault`."""

@@ -17,8 +17,9 @@ class HomeAssistantOutput(DaemonComponent):
 
     def start(self, settings: Settings) -> None:
         if settings.home_assistant and settings.home_assistant.enabled:
+            context = self.context
             prefix = settings.home_assistant.prefix
-            self._assistant = HomeAssistant(prefix, settings.site, self.context.pipeline, self.context.house_link)
+            self._assistant = HomeAssistant(prefix, settings.site, context.pipeline, context.house_link, context.clock)
 
     def tick(self) -> None:
         if self._assistant:

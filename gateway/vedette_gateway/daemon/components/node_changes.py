@@ -1,14 +1,15 @@
 """Settings and applications that are on their way to nodes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from vedette_gateway.daemon.context import Context, DaemonComponent
-from vedette_gateway.pipeline.gone_channels import forget_vacated_channels
 from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, Topic
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.times import DAY_MS
+from vedette_models.errors import VedetteError
 
 NOTICES_EVERY_S = 2
 PROBES_EVERY_S = 2
@@ -22,16 +23,24 @@ class NodeChanges(DaemonComponent):
         self._probe_checks = Every(PROBES_EVERY_S, context.clock)
 
     def tick(self) -> None:
-        self.context.rollouts.tick(self.context.pipeline.silence.incidents)
+        self.context.rollouts.tick(self.context.pipeline.silent_nodes())
         if self._notices.is_due():
             self._raise_notices()
 
     def tick_store(self) -> None:
         if self._probe_checks.is_due():
-            forget_vacated_channels(self.context.pipeline)
+            self._forget_vacated_channels()
 
     def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         self.context.rollouts.note_stored(readings)
+
+    def _forget_vacated_channels(self) -> None:
+        """A probe that is made to give `temperature` leaves its own channel."""
+        pipeline = self.context.pipeline
+        for node, info in list(pipeline.nodes.items()):
+            if serial := (info.health or {}).get("main_probe"):
+                with suppress(VedetteError):  # it is gone already, or still in use
+                    pipeline.forget_channels(node, [f"probe_{serial}"])
 
     def _raise_notices(self) -> None:
         """A node that was offline may go back long after the command has ended, with nobody watching."""

@@ -3,15 +3,18 @@
 import shutil
 import sqlite3
 
+from msgspec.structs import replace
+
 from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.daemon.sealer import Sealer
-from vedette_gateway.records.evidence import LowDisk, StoreFilling
+from vedette_gateway.records.evidence import KeptShorter, LowDisk, StoreFilling
 from vedette_gateway.records.incident import GATEWAY, Topic
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
-from vedette_gateway.settings.schema import Settings
+from vedette_gateway.settings.schema import Store
 from vedette_gateway.store import retention, sealing
 from vedette_gateway.store.database import StoreError, free_write_ahead_log
+from vedette_gateway.store.shortening import follow_limits
 from vedette_gateway.store.staged import staged_path
 from vedette_gateway.times import DAY_MS, iso
 
@@ -20,25 +23,19 @@ RETRY_IMPORT_S = 60
 RETELL_AFTER_S = 6 * 3600
 FAR_BEHIND_READINGS = 1000
 STORE = Topic(GATEWAY.name, "limit", "store")
+AGE = Topic(GATEWAY.name, "limit", "age")
 DISK = Topic(GATEWAY.name, "limit", "disk")
 
 
 class Retention(DaemonComponent):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._settings = Settings()
-        self._sealer = Sealer(context.pipeline.database, context.state.path, context.clock)
+        self._sealer = Sealer(context.database, context.state.path, context.clock)
         self._checks = Every(CHECK_EVERY_S, context.clock)
         self._tellings = Every(RETELL_AFTER_S, context.clock)
         self._import_problem: str | None = None
         self._retry_import_at_s = 0.0
         self._is_converting = False
-
-    def start(self, settings: Settings) -> None:
-        self.apply(settings)
-
-    def apply(self, settings: Settings) -> None:
-        self._settings = settings
 
     def status(self) -> dict[str, Status]:
         description = "converting older readings to their compact form" if self._is_converting else None
@@ -50,7 +47,7 @@ class Retention(DaemonComponent):
     def tick(self) -> None:
         problem = self.context.loop.store_problem
         if problem and self._tellings.is_due():
-            self.context.pipeline.changes.tell(f"The gateway cannot store readings: {problem}")
+            self.context.pipeline.tell(f"The gateway cannot store readings: {problem}")
 
     def tick_store(self) -> None:
         pipeline = self.context.pipeline
@@ -60,27 +57,28 @@ class Retention(DaemonComponent):
         self._take_import()
         if not self._checks.is_due():
             return
-        forwards = self._settings.influx is not None
+        forwards = self.context.settings.influx is not None
         free_bytes = shutil.disk_usage(self.context.state.path).free
         is_disk_low = free_bytes < retention.LOW_DISK_BYTES
         if is_disk_low:
-            free_write_ahead_log(pipeline.database)
+            free_write_ahead_log(self.context.database)
         low_disk = LowDisk(free_mb=round(free_bytes / 1e6)) if is_disk_low else None
         pipeline.conditions.set(DISK, low_disk, "alarm", ("storage",))
-        self._is_converting = sealing.is_converting(pipeline.database)
+        self._is_converting = sealing.is_converting(self.context.database)
         if self._is_converting and not self._sealer.is_stuck:
             return  # the store is about to get smaller
-        pipeline.conditions.set(STORE, self._filling(forwards), "alarm", ("storage",))
-        if pipeline.changes.has_news:
+        limits = self._limits_in_force()
+        pipeline.conditions.set(STORE, self._filling(limits, forwards), "alarm", ("storage",))
+        if pipeline.has_news:
             pipeline.commit()  # before anything is dropped
-        if retention.prune(pipeline.database, self._settings.store, forwards, is_disk_low):
+        if retention.prune(self.context.database, limits, forwards, is_disk_low):
             self._checks.make_due()  # there may be more
 
     def _take_import(self) -> None:
         path = staged_path(self.context.state.path)
         if not path.exists() or self.context.clock.monotonic_s() < self._retry_import_at_s:
             return
-        if sealing.is_due(self.context.pipeline.database):  # a little at a time, and not all in this tick
+        if sealing.is_due(self.context.database):  # a little at a time, and not all in this tick
             return
         try:
             self.context.pipeline.take_import(path)
@@ -89,17 +87,36 @@ class Retention(DaemonComponent):
             self._import_problem = str(error)
             self._retry_import_at_s = self.context.clock.monotonic_s() + RETRY_IMPORT_S
 
-    def _filling(self, forwards: bool) -> StoreFilling | None:
-        limits = self._settings.store
-        forecast = retention.forecast(self.context.pipeline.database, limits, forwards)
+    def _limits_in_force(self) -> Store:
+        """A shorter age is told of, and waits."""
+        limits = self.context.settings.store
+        conditions = self.context.pipeline.conditions
+        shortening = follow_limits(self.context.database, limits)
+        told = conditions.incidents.get(AGE)
+        is_same = told and isinstance(told.evidence, KeptShorter) and told.evidence.keep_days == limits.keep_days
+        if not (shortening and is_same):
+            conditions.end(AGE, "took_effect" if is_same else "withdrawn")
+        if shortening is None:
+            return limits
+        date = self._date_in(shortening.days_left)
+        shorter = KeptShorter(
+            keep_days=limits.keep_days, days_before=round(shortening.kept_days, 1), dropping_from=date
+        )
+        conditions.set(AGE, shorter, "alarm" if shortening.would_drop else "notice", ("storage",))
+        return replace(limits, keep_days=shortening.kept_days)
+
+    def _date_in(self, days: float) -> str:
+        date, _, _ = iso(self.context.clock.wall_ms() + round(days * DAY_MS)).partition("T")
+        return date
+
+    def _filling(self, limits: Store, forwards: bool) -> StoreFilling | None:
+        forecast = retention.forecast(self.context.database, limits, forwards)
         if forecast is None:
             return None
         is_dropping = forecast.days_until_dropping < 1
-        dropping_ms = self.context.clock.wall_ms() + round(forecast.days_until_dropping * DAY_MS)
-        date, _, _ = iso(dropping_ms).partition("T")
         return StoreFilling(
             max_gb=limits.max_gb,
             is_full=forecast.days_until_full < 1,
-            dropping_from=None if is_dropping else date,
+            dropping_from=None if is_dropping else self._date_in(forecast.days_until_dropping),
             has_unsent=forecast.n_unsent > FAR_BEHIND_READINGS,
         )

@@ -41,8 +41,8 @@ class RoomModels(DaemonComponent):
         model_store = self.context.model_store
         model = model_store.sensor_model()
         pipeline.commit()
-        if model.ids != pipeline.detector.scorer.model.ids:
-            pipeline.replace_detector(lambda old: old.successor(model, old.settings))
+        if model.ids != pipeline.model.ids:
+            pipeline.use_model(model)
             log.info("The models in use are now %s", ", ".join(model.ids))
         self._check_for_fallback()
         self._load_shadow()
@@ -50,10 +50,10 @@ class RoomModels(DaemonComponent):
         self.context.shadow_scores.forget_others(in_shadow)
 
     def status(self) -> dict[str, Status]:
-        scorer = self.context.pipeline.detector.scorer
-        problem = "some of its scores were not finite" if scorer.n_not_finite else self._fallback
-        machines = {"machine_models": Status(", ".join(scorer.model.ids[1:]), None)} if scorer.model.machines else {}
-        return {"room_model": Status(scorer.model.id, problem), **machines}
+        model = self.context.pipeline.model
+        problem = "some of its scores were not finite" if self.context.pipeline.has_had_bad_scores else self._fallback
+        machines = {"machine_models": Status(", ".join(model.ids[1:]), None)} if model.machines else {}
+        return {"room_model": Status(model.id, problem), **machines}
 
     def tick_store(self) -> None:
         if self._saves.is_due():
@@ -82,14 +82,14 @@ class RoomModels(DaemonComponent):
             if bundle_id not in told and model_store.is_retired(bundle_id):
                 message = f"The starter has taken over from the room model {bundle_id}: {RETIRED_ADVICE}"
                 log.warning(message)
-                self.context.pipeline.changes.tell(message)
+                self.context.pipeline.tell(message)
                 model_store.record(
                     Outcome(self.context.clock.wall_ms(), "sensors", bundle_id, "retired", RETIRED_ADVICE)
                 )
 
     def _check_for_fallback(self) -> None:
         model_store = self.context.model_store
-        model = self.context.pipeline.detector.scorer.model
+        model = self.context.pipeline.model
         self._fallback = None
         for wanted in model_store.wanted("sensors"):
             if wanted not in model.ids and not model_store.is_retired(wanted):
@@ -100,5 +100,4 @@ class RoomModels(DaemonComponent):
         running = self._shadow.scorer.model.ids[-1] if self._shadow else None
         if wanted != running:
             model = self.context.model_store.load(wanted, SensorModel)
-            detector = self.context.pipeline.detector
-            self._shadow = detector.successor(model, detector.settings) if model else None
+            self._shadow = self.context.pipeline.copy_detector(model) if model else None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vedette_gateway.daemon.clock_trust import ClockTrust
 from vedette_gateway.daemon.context import DaemonComponent, link_settings
+from vedette_gateway.detection.silence import Whereabouts
 from vedette_gateway.intake.sources.feed import Absence, Feed
 from vedette_gateway.intake.sources.like_topics import LikeTopics
 from vedette_gateway.intake.sources.router import Router
@@ -40,7 +41,8 @@ class SourceInput(DaemonComponent):
         self._has_new_topics = False
         self._listening_until_ms = ClockTrust(context.state.path, context.clock).last_alive_ms
         self._connected_s: float | None = None
-        self._unsaved: set[str] = set()  # nodes with a lesson that cannot be drawn again from their readings
+        self._has_unsaved = False  # a lesson that cannot be drawn again from the readings
+        self._heard_instead: dict[str, tuple[str, ...]] = {}  # by node: topics that are like its own
         self._link = link = context.house_link
         link.listen(router.by_topic, self._take, with_retained=router.by_status_topic)
         link.on_connected.append(self._note_connected)
@@ -48,12 +50,10 @@ class SourceInput(DaemonComponent):
         self._look_for_like_topics(router)
 
     def stop(self) -> None:
-        silence = self.context.pipeline.silence
         for feed in self._router.feeds if self._router else []:
             if feed.is_waiting:
                 self._deliver_burst(feed)
-            silence.note_online(feed.source.node)
-            silence.heard_instead.pop(feed.source.node, None)
+            self.context.pipeline.note_whereabouts(feed.source.node, Whereabouts())
 
     def status(self) -> dict[str, Status]:
         unused = self.context.pipeline.gate.unused.listed
@@ -70,13 +70,13 @@ class SourceInput(DaemonComponent):
             self._connected_s = None
         elif not self._absence():
             self._listening_until_ms = self.context.clock.wall_ms()
-        self._pass_on_availability(feeds)
         self._look_for_like_topics(self._router)
+        self._pass_on_whereabouts(feeds)
 
     def tick_store(self) -> None:
-        if self._router and self._unsaved:
-            self.context.pipeline.checkpoint(*self._unsaved)
-            self._unsaved.clear()
+        if self._router and self._has_unsaved:
+            self.context.pipeline.checkpoint()
+            self._has_unsaved = False
 
     def _note_connected(self) -> None:
         self._connected_s = self.context.clock.monotonic_s()
@@ -120,30 +120,25 @@ class SourceInput(DaemonComponent):
         pipeline = self.context.pipeline
         node = feed.source.node
         if feed.info.origins or node in pipeline.nodes:
-            info = pipeline.nodes.setdefault(node, feed.info)
+            info = pipeline.edit_node(node, feed.info)
             if info is not feed.info:  # a node of Vedette's own has the same name, and came first
                 info.origins = feed.info.origins
                 info.devices = feed.info.devices
                 feed.info = info
-            pipeline.edit_node(node)
-            if is_urgent:
-                self._unsaved.add(node)
+            self._has_unsaved |= is_urgent
 
     def _note_battery(self, feed: Feed) -> None:
         if feed.is_battery_low is not None:
             evidence = LowBattery() if feed.is_battery_low else None
             self.context.pipeline.conditions.set(Topic(feed.source.node, "device", BATTERY), evidence)
 
-    def _pass_on_availability(self, feeds: Sequence[Feed]) -> None:
+    def _pass_on_whereabouts(self, feeds: Sequence[Feed]) -> None:
         """A node with several devices is offline when all of them are."""
-        silence = self.context.pipeline.silence
         online = {feed.source.node for feed in feeds if feed.availability.offline is None}
         for feed in feeds:
             node = feed.source.node
-            silence.note_online(node)
-            offline = feed.availability.offline
-            if offline and node not in online:
-                silence.note_offline(node, offline.reason, offline.since_s)
+            offline = None if node in online else feed.availability.offline
+            self.context.pipeline.note_whereabouts(node, Whereabouts(offline, self._heard_instead.get(node, ())))
 
     def _hear_other_topic(self, topic: str) -> None:
         router = self._router
@@ -152,28 +147,26 @@ class SourceInput(DaemonComponent):
 
     def _look_for_like_topics(self, router: Router) -> None:
         """The rest of the broker is listened to only while a device is missed."""
-        silence = self.context.pipeline.silence
         unused = self.context.pipeline.gate.unused
+        silent = self.context.pipeline.silent_nodes()
         missed = [
             feed
             for feed in router.feeds
-            if feed.source.node in silence.incidents or (feed.info.time is None and not feed.has_message)
+            if feed.source.node in silent or (feed.info.time is None and not feed.has_message)
         ]
         self._link.scout(self._like_topics.patterns if missed else [])
-        for node in silence.heard_instead.keys() - {feed.source.node for feed in missed}:
-            for topic in silence.heard_instead.pop(node):
+        for node in self._heard_instead.keys() - {feed.source.node for feed in missed}:
+            for topic in self._heard_instead.pop(node):
                 unused.forget(topic)
         if not self._has_new_topics:
             return
         self._has_new_topics = False
         for feed in missed:
             source = feed.source
-            for topic in silence.heard_instead.get(source.node, ()):
+            for topic in self._heard_instead.get(source.node, ()):
                 unused.forget(topic)
-            silence.heard_instead[source.node] = self._like_topics.like(
-                source, feed.has_message or bool(feed.info.time)
-            )
-            for topic in silence.heard_instead[source.node]:
+            self._heard_instead[source.node] = self._like_topics.like(source, feed.has_message or bool(feed.info.time))
+            for topic in self._heard_instead[source.node]:
                 why = f"no source names it, and nothing comes from {source.device!r}; is it the same device?"
                 unused.note(topic, source.node, [], why)
 

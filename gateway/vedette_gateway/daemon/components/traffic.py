@@ -10,7 +10,6 @@ from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.store import incidents
 from vedette_models.errors import VedetteError
 
 if TYPE_CHECKING:
@@ -38,11 +37,7 @@ class TrafficWatch(DaemonComponent):
 
     def start(self, settings: Settings) -> None:
         # Whatever was going on when watching stopped is found again within seconds if it still is.
-        pipeline = self.context.pipeline
-        pipeline.attacks.clear()
-        for incident in incidents.still_open(pipeline.database):
-            if incident.source.type == "host":
-                pipeline.changes.add(incident.closed_at(self.context.clock.wall_ms(), "unwatched"))
+        self.context.pipeline.end_attacks()
         if not settings.traffic.interface:
             return
         self._interface = settings.traffic.interface
@@ -54,7 +49,7 @@ class TrafficWatch(DaemonComponent):
         if not self._problem or not self._retries.is_due():
             return
         self._try_watching()
-        tell = self.context.pipeline.changes.tell
+        tell = self.context.pipeline.tell
         is_overdue = self.context.clock.monotonic_s() - self._started_s >= TELL_AFTER_S
         if self._problem and is_overdue and not self._has_told:
             self._has_told = True

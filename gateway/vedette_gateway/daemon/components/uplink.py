@@ -8,7 +8,6 @@ from vedette_gateway.commands.requests import send
 from vedette_gateway.commands.types import ReloadModels
 from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.records.incident import Incident
-from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
@@ -69,9 +68,8 @@ class HubUplink(DaemonComponent):
         from vedette_gateway.updates.site_status import site_status
 
         context = self.context
-        pipeline = context.pipeline
-        nodes = {name: NodeInfo() for name in pipeline.silence.expected} | pipeline.heard_nodes()
+        nodes = context.pipeline.watched_nodes()
         problems = context.vitals.problems()
         if context.loop.store_problem:  # then its incidents are not in the store
             problems["store"] = context.loop.store_problem
-        return site_status(context.state, pipeline.detector.settings, nodes, problems, context.clock.wall_ms())
+        return site_status(context.state, context.settings, nodes, problems, context.clock.wall_ms())

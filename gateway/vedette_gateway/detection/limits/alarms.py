@@ -104,10 +104,8 @@ class BoundCheck(CheckState):
     def shift(self, by_ms: int) -> None:
         """The clock was set back by so much, and what is going on goes on in the new time."""
         current = self.alarm.excursion if self.alarm else self.pending
-        if current:
-            current.latest += by_ms
-            current.back_at = current.back_at and current.back_at + by_ms
-            current.began = min(current.began, current.latest)
+        for excursion in filter(None, [current, *(alarm.excursion for alarm in self.earlier)]):
+            excursion.shift(by_ms)
 
     def set_present_aside(self) -> None:
         """The clock was set back. What is open stays so, since older readings cannot show that it is over."""

@@ -7,6 +7,7 @@ import msgspec
 
 from vedette_gateway.settings.schema import Limit
 from vedette_gateway.times import HOUR_MS, MINUTE_MS
+from vedette_models.channels import CONTACTS
 
 # So long back inside closes the incident: the limit's own delay, within these two.
 MIN_CLEAR_MS = 5 * MINUTE_MS
@@ -23,6 +24,10 @@ class Bound(msgspec.Struct, frozen=True):
     @property
     def clear_ms(self) -> int:
         return min(max(self.delay_ms, MIN_CLEAR_MS), MAX_CLEAR_MS)
+
+    @property
+    def is_contact(self) -> bool:
+        return self.channel in CONTACTS
 
     def is_beyond(self, value: float) -> bool:
         return value > self.threshold if self.side == "above" else value < self.threshold

@@ -48,18 +48,27 @@ class ChannelLimits(CheckState):
             for check in self.checks:
                 check.review(samples, self.timeline.late_range, report)
 
-    def follow_clock_back(self, n_late: int, is_certain: bool, report: Report) -> None:
-        if self.timeline.n_on_time:
+    def set_clock_back(self, time_ms: int) -> None:
+        """What is going on goes on from that time."""
+        newest = self.timeline.newest
+        if newest is None or newest <= time_ms:
             return
-        newest_before = self.timeline.newest or 0
-        if is_certain:
-            self.timeline.start_afresh()
-            for check in self.checks:
-                check.shift((self.timeline.newest or 0) - newest_before)
-        elif self.timeline.follow_clock_back(n_late):
+        self.timeline.start_afresh(time_ms)
+        self.has_unreviewed = False
+        for check in self.checks:
+            check.shift(time_ms - newest)
+        if self._has_open_earlier():
+            self.timeline.late_range = (time_ms, time_ms)  # so that they are settled
+
+    def follow_late_readings(self, n_late: int, report: Report) -> None:
+        """They may be a backlog, or show that the node's clock was set back."""
+        if not self.timeline.n_on_time and self.timeline.follow_clock_back(n_late):
             for check in self.checks:
                 check.set_present_aside()
             self.review(report)
+
+    def _has_open_earlier(self) -> bool:
+        return any(check.open_alarms() not in ([], [check.alarm]) for check in self.checks)
 
     def _settle(self, report: Report) -> None:
         assert self.timeline.newest is not None
@@ -67,7 +76,7 @@ class ChannelLimits(CheckState):
             self.review(report, more_may_come=False)
         for check in self.checks:
             check.close_stale(self.timeline.newest, report)
-        if all(check.open_alarms() in ([], [check.alarm]) for check in self.checks):
+        if not self._has_open_earlier():
             self.timeline.late_range = None
 
     def _was_silent(self, time_ms: int) -> bool:
@@ -118,20 +127,34 @@ class NodeLimits(CheckState):
                 for check in limits.checks:
                     check.run_clock(time_ms, False, report)
 
-    def run_clock(self, now_ms: int, may_close: bool, report: Report) -> None:
+    def run_clock(self, now_ms: int, is_node_alive: bool, report: Report) -> None:
         for limits in self.channels.values():
             if limits.has_unreviewed:
                 limits.review(report)
             for check in limits.checks:
-                check.run_clock(now_ms, may_close, report)
+                is_state_known = is_node_alive and check.alarm is not None and not limits.timeline.repeats_itself()
+                check.run_clock(now_ms, is_state_known, report)
 
     def note_silence(self, silence_ms: int) -> None:
         for limits in self.channels.values():
             limits.reported_silence_ms = silence_ms
 
-    def follow_clock_back(self, n_late: int, is_certain: bool, report: Report) -> None:
+    def set_clock_back(self, time_ms: int) -> None:
         for limits in self.channels.values():
-            limits.follow_clock_back(n_late, is_certain, report)
+            limits.set_clock_back(time_ms)
+
+    def follow_late_readings(self, n_late: int, report: Report) -> None:
+        for limits in self.channels.values():
+            limits.follow_late_readings(n_late, report)
+
+    def beyond(self) -> set[str]:
+        """The channels whose newest value is beyond a limit, however briefly."""
+        return {
+            name
+            for name, limits in self.channels.items()
+            if limits.timeline.newest is not None
+            and any(check.bound.is_beyond(limits.timeline.newest_value) for check in limits.checks)
+        }
 
     def open_incidents(self) -> Iterator[Incident]:
         for limits in self.channels.values():

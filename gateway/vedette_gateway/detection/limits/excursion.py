@@ -3,6 +3,9 @@
 A value holds until the next one. So a value that is out for over a third of the time adds up to an alarm, and a
 cycle that is out for less does not. A pause puts the alarm off: it opens at the pause's end if the value is still
 beyond.
+
+Only a reading can end an alarm: one that is still inside when the clearing time has passed. A contact may report
+nothing but its changes, so its last state is enough.
 """
 
 from collections.abc import Sequence
@@ -58,7 +61,11 @@ class Excursion(CheckState):
             self.longest_hold_ms = max(self.longest_hold_ms, span_ms)
         elif self.opened is None:
             self.count_ms -= DRAIN * span_ms
-        elif until_ms >= self.back_at + bound.clear_ms:
+        elif bound.is_contact:
+            self.clear(bound, until_ms)
+
+    def clear(self, bound: Bound, inside_until_ms: int) -> None:
+        if self.opened is not None and self.back_at is not None and inside_until_ms >= self.back_at + bound.clear_ms:
             self.closed = self.back_at + bound.clear_ms
 
     def note(self, bound: Bound, time_ms: int, value: float, silence_ms: int, pauses: Sequence[Span]) -> None:
@@ -81,6 +88,12 @@ class Excursion(CheckState):
         self.peak = bound.worst(self.peak, other.peak)
         self.beyond_ms = max(self.beyond_ms, other.beyond_ms)
 
+    def shift(self, by_ms: int) -> None:
+        self.began += by_ms
+        self.latest += by_ms
+        self.back_at = self.back_at and self.back_at + by_ms
+        self.closed = self.closed and self.closed + by_ms
+
     def overlaps(self, other: "Excursion") -> bool:
         return self.began <= other.end and other.began <= self.end
 
@@ -92,6 +105,8 @@ def advance(
     ended = None
     if excursion:
         excursion.hold(bound, time_ms, pauses)
+        if not bound.is_beyond(value):
+            excursion.clear(bound, time_ms)
         if excursion.is_over:
             ended = excursion
             excursion = None

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from vedette_gateway.detection.check_state import CheckState
 from vedette_gateway.records.pause import Span
-from vedette_gateway.times import HOUR_MS, MINUTE_MS
+from vedette_gateway.times import HOUR_MS, MINUTE_MS, SECOND_MS
 
 SAMPLE = Struct("<qd")  # time and value
 KEPT_SAMPLES = 500  # up to twice as many are there between two trims
@@ -24,6 +24,9 @@ USUAL_PAUSES = 4
 USUAL_SHARE = 0.03
 HOLE_PERIODS = 2.5
 MAX_LATE_HOLD_MS = 12 * HOUR_MS  # a reading that lies further from all others may only have a wrong time
+REPEAT_SAMPLES = 8
+MIN_REPEATS = 3
+MAX_REPEAT_MS = 15 * MINUTE_MS
 
 
 class Sample(NamedTuple):
@@ -67,12 +70,19 @@ class Timeline(CheckState):
             kept.insert(0, (self.newest, self.newest_value))
         self._store(kept)
 
-    def start_afresh(self) -> None:
-        """From the value that came last."""
-        self.newest, self.newest_value = self._arrivals()[-1]
-        self._store([(self.newest, self.newest_value)])
+    def start_afresh(self, time_ms: int) -> None:
+        """With only the value that came last, as of that time."""
+        _, self.newest_value = self._arrivals()[-1]
+        self.newest = time_ms
+        self._store([(time_ms, self.newest_value)])
         self.forgotten = []
         self.late_range = None
+
+    def repeats_itself(self) -> bool:
+        """Whether the sensor also reports when nothing has changed, and often."""
+        latest = SAMPLE.iter_unpack(self.packed[-REPEAT_SAMPLES * SAMPLE.size :])
+        pauses = [later_ms - ms for (ms, value), (later_ms, later) in pairwise(latest) if value == later]
+        return sum(SECOND_MS < pause_ms <= MAX_REPEAT_MS for pause_ms in pauses) >= MIN_REPEATS
 
     def follow_clock_back(self, n_late: int) -> bool:
         """Late readings that fall among earlier ones are no backlog: the clock was set back. Returns whether so."""

@@ -1,14 +1,12 @@
-"""News as messages: open alarms first, split to a length, and none left out."""
+"""News as letters: open alarms first, and no longer than a service takes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import NamedTuple
 
-from vedette_gateway.records.incident import Incident
+from vedette_gateway.outputs.notifications.news import News, What
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.store.events import What
 from vedette_gateway.times import duration
 from vedette_gateway.wording.network import host_name
 from vedette_gateway.wording.summaries import KIND_NAMES, standing, summary
@@ -20,64 +18,14 @@ LEAD_INS: dict[What, str] = {
     "worse": "getting worse. ",
     "escalated": "now an alarm. ",
     "unanswered": "nobody has acknowledged this. ",
-    "reopened": "open again. ",
+    "undelivered": "its own recipients cannot be reached. ",
 }
-BARE_AFTER_REFUSALS = 3
 
 
-@dataclass(eq=False)
-class News:
-    """What one recipient has not been told of one incident, or one message of the gateway's own."""
-
-    first_event_id: int | None  # None while the store could not take it
-    incident: Incident | None = None
-    text: str = ""
-    whats: list[What] = field(default_factory=list)
-    site_event: int | None = None
-    has_failed: bool = False
-    n_refusals: int = 0  # of it alone and in short, while the recipient took other messages
-
-    @property
-    def is_alarm(self) -> bool:
-        """Also an alarm that was over before anyone was told of it."""
-        if self.incident is None:
-            return True
-        was_never_told = not {"opened", "escalated", "worse", "released"}.isdisjoint(self.whats)
-        return self.incident.severity == "alarm" and (self.incident.closed is None or was_never_told)
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        if self.incident is None:
-            return 0, KIND_ORDER.index("device")
-        urgency = 0 if self.incident.closed is None else 1
-        if not self.is_alarm:
-            urgency += 2
-        return urgency, KIND_ORDER.index(self.incident.kind)
-
-    @property
-    def heading(self) -> str:
-        incident = self.incident
-        if incident is None:
-            return "the gateway"
-        name = KIND_NAMES[incident.kind] if incident.source.type != "gateway" else "warning"
-        if incident.severity == "notice":
-            name = f"notice of {name}"
-        if incident.closed is None:
-            return name
-        return f"{name} over" if incident.ending == "recovered" else f"{name}, {standing(incident)}"
-
-    def line(self, settings: Settings) -> str:
-        incident = self.incident
-        if self.n_refusals >= BARE_AFTER_REFUSALS:  # something in its words is refused
-            return f"Incident {incident.id} needs a look; see the page" if incident else "See the gateway's page"
-        if incident is None:
-            return self.text
-        lead_in = next((LEAD_INS[what] for what in reversed(self.whats) if what in LEAD_INS), "")
-        if incident.closed is not None and incident.ending != "noted":
-            lead_in = f"{standing(incident)} after {duration(incident.closed - incident.opened)}. "
-        elif "opened" in self.whats:
-            lead_in = ""
-        return f"{_node(self, settings)}: {lead_in}{summary(incident)}"
+class Style(NamedTuple):
+    max_chars: int  # of the body
+    has_links: bool = True
+    is_bare: bool = False  # with none of the owner's or the incident's own words
 
 
 class Letter(NamedTuple):
@@ -87,73 +35,102 @@ class Letter(NamedTuple):
 
     @property
     def is_alarm(self) -> bool:
-        return any(item.is_alarm for item in self.news)
+        return any(news.is_alarm for news in self.news)
 
 
-def letters(settings: Settings, page: str | None, queue: Sequence[News], max_chars: int) -> Iterator[Letter]:
-    """Each body has at most `max_chars`. A line that is longer by itself is shortened."""
+def rank(news: News) -> tuple[bool, bool, int]:
+    is_going_on = news.case.is_open or news.case.message is not None
+    return not news.is_alarm, not is_going_on, KIND_ORDER.index(news.incident.kind)
+
+
+def compose(settings: Settings, page: str | None, queue: Sequence[News], style: Style) -> Letter:
+    """Of as much of the queue as fits. A line that is too long by itself is shortened."""
+    if style.is_bare:
+        number = queue[0].incident.id
+        body = f"Incident {number} needs a look; see the page" if number else "See the gateway's page"
+        return Letter("Vedette", body, [queue[0]])
+    max_chars = style.max_chars
     lines: list[str] = []
     carried: list[News] = []
     for line, news in _lines(settings, queue, max_chars):
-        link = _link(page, news)
+        link = _link(page, news) if style.has_links else None
         if link and len(line) + len(link) < max_chars:
             line = f"{line} {link}"
         if lines and len("\n".join([*lines, line])) > max_chars:
-            yield Letter(_title(settings, carried), "\n".join(lines), carried)
-            lines = []
-            carried = []
+            break
         lines.append(line if len(line) <= max_chars else shorten(line, max_chars, placeholder="..."))
         carried += news
-    if lines:
-        yield Letter(_title(settings, carried), "\n".join(lines), carried)
+    return Letter(_title(settings, carried), "\n".join(lines), carried)
 
 
 def _lines(settings: Settings, queue: Sequence[News], max_chars: int) -> Iterator[tuple[str, list[News]]]:
-    done: set[News] = set()
-    for item in queue:
-        if item in done:
-            continue
-        alike = [other for other in queue if _shares_line(item, other)] if _is_plain_silence(item) else []
+    silences = defaultdict(list)  # by whether they go on
+    for news in filter(_is_plain_silence, queue):
+        silences[news.case.is_open].append(news)
+    for news in queue:
+        alike = silences[news.case.is_open] if _is_plain_silence(news) else []
         if len(alike) <= MAX_SILENT_LINES:
-            yield item.line(settings), [item]
+            yield _line(news, settings), [news]
             continue
-        done.update(alike)
-        assert item.incident
-        lead = "No reading from" if item.incident.closed is None else "Reporting again:"
+        if news is not alike[0]:
+            continue
+        lead = "No reading from" if news.case.is_open else "Reporting again:"
         per_line = max(1, (max_chars - len(lead)) // (2 + max(len(_node(other, settings)) for other in alike)))
         for start in range(0, len(alike), per_line):
             part = alike[start : start + per_line]
             yield f"{lead} {', '.join(_node(other, settings) for other in part)}", part
 
 
-def _is_plain_silence(item: News) -> bool:
-    incident = item.incident
-    return bool(incident and incident.kind == "silent" and incident.ending == "recovered" and not item.n_refusals)
+def _line(news: News, settings: Settings) -> str:
+    incident = news.incident
+    if news.case.message:
+        return news.case.message.text
+    node = _node(news, settings)
+    if incident.closed is None or incident.ending == "noted":
+        return f"{node}: {LEAD_INS.get(news.what, '')}{summary(incident)}"
+    length = duration(incident.closed - incident.opened)
+    if news.case.doubt:
+        return f"{node}: no all-clear, since {news.case.doubt}. Earlier, for {length}: {summary(incident)}"
+    return f"{node}: {standing(incident)} after {length}. {summary(incident)}"
 
 
-def _shares_line(item: News, other: News) -> bool:
-    return _is_plain_silence(other) and other.heading == item.heading
+def _heading(news: News) -> str:
+    incident = news.incident
+    if news.case.message:
+        return "the gateway"
+    name = KIND_NAMES[incident.kind] if incident.source.type != "gateway" else "warning"
+    if incident.severity == "notice":
+        name = f"notice of {name}"
+    if incident.closed is None:
+        return name
+    if news.case.doubt:
+        return f"{name} earlier, and no all-clear"
+    return f"{name} over" if incident.ending == "recovered" else f"{name}, {standing(incident)}"
 
 
-def _node(item: News, settings: Settings) -> str:
-    return (host_name(item.incident) or settings.label_of(item.incident.node)) if item.incident else ""
+def _is_plain_silence(news: News) -> bool:
+    return news.incident.kind == "silent" and (news.case.is_open or news.is_all_clear)
 
 
-def _link(page: str | None, news: list[News]) -> str | None:
-    incident = news[0].incident
-    if page is None or incident is None or news[0].n_refusals:
+def _node(news: News, settings: Settings) -> str:
+    return host_name(news.incident) or settings.label_of(news.incident.node)
+
+
+def _link(page: str | None, carried: list[News]) -> str | None:
+    first = carried[0]
+    if page is None or first.case.message:
         return None
-    return f"{page}/incidents/{incident.id}" if incident.id and len(news) == 1 else f"{page}/"
+    return f"{page}/incidents/{first.incident.id}" if first.incident.id and len(carried) == 1 else f"{page}/"
 
 
 def _title(settings: Settings, carried: list[News]) -> str:
     site = settings.site
     first = carried[0]
-    if first.n_refusals >= BARE_AFTER_REFUSALS:
-        return "Vedette"
     if len(carried) == 1:
-        return f"{site}, {_node(first, settings)}: {first.heading}" if first.incident else f"{site}: {first.heading}"
-    headings = Counter(item.heading for item in carried)
+        place = site if first.case.message else f"{site}, {_node(first, settings)}"
+        return f"{place}: {_heading(first)}"
+    headings = Counter(map(_heading, carried))
     counts = ", ".join(f"{count} × {heading}" for heading, count in list(headings.items())[:4])
-    is_one_event = first.site_event is not None and all(item.site_event == first.site_event for item in carried)
+    site_event = first.case.site_event
+    is_one_event = site_event is not None and all(news.case.site_event == site_event for news in carried)
     return f"{site}, one event: {counts}" if is_one_event else f"{site}: {counts}"

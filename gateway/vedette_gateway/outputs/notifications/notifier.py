@@ -1,128 +1,183 @@
-"""Delivers one recipient's news. No message can block a later one."""
+"""Looks at how things stand, and sends each recipient what it lacks. It owns the ledger, and runs on the main loop."""
 
-import logging
-import sqlite3
-import threading
-from collections import deque
-from contextlib import suppress
-from pathlib import Path
+from concurrent import futures
+from datetime import timedelta
+from functools import partial
+from math import inf
 
-from vedette_gateway.outputs.notifications.compose import News, letters
-from vedette_gateway.outputs.notifications.outbox import Outbox
-from vedette_gateway.outputs.notifications.recipients import Recipient
-from vedette_gateway.records.incident import Incident
-from vedette_gateway.settings.schema import Settings
-from vedette_gateway.store.cursors import Cursor
-from vedette_gateway.store.database import Database, opened
-from vedette_gateway.store.events import What
-from vedette_gateway.times import Clock
+from vedette_gateway.outputs.notifications.cases import Case, current_cases
+from vedette_gateway.outputs.notifications.compose import compose
+from vedette_gateway.outputs.notifications.from_cursors import fill_ledger
+from vedette_gateway.outputs.notifications.ledger import Ledger, Told
+from vedette_gateway.outputs.notifications.line import Line
+from vedette_gateway.outputs.notifications.news import Stamp, news_for, note_told, stamp_of
+from vedette_gateway.outputs.notifications.routing import Routing
+from vedette_gateway.pipeline.pipeline import Pipeline
+from vedette_gateway.settings.calendar import local
+from vedette_gateway.settings.schema import Notify
+from vedette_gateway.store import incidents
+from vedette_gateway.store.database import Database, transaction
+from vedette_gateway.store.documents import load_document, save_document
+from vedette_gateway.store.messages import remove_message
+from vedette_gateway.store.old_tellings import drop_old_tellings, load_old_tellings
+from vedette_gateway.times import HOUR_MS, Clock
 
-log = logging.getLogger(__name__)
-
-POLL_S = 0.25
-FIRST_RETRY_S = 0.5
-MAX_RETRY_S = 60
-MAX_GATHER_FACTOR = 3  # a steady stream of alarms is cut off after so many gathering times
-SILENT_GATHER_FACTOR = 8  # nodes that lose power together are missed up to a period apart
-# Services give no usable reason for a refusal. So each further try is shorter, down to the size of an SMS.
-BODY_CHARS = (1000, 1000, 400, 120)
-FAILING_AFTER_ROUNDS = 5
+LOOK_EVERY_S = 1
+IDLE_LOOK_EVERY_S = 2
+MIN_CLOCK_STEP_MS = 10_000
 
 
 class Notifier:
-    def __init__(self, recipient: Recipient, settings: Settings, store: Path, clock: Clock) -> None:
-        self.recipient = recipient
-        self.n_failed_rounds = 0  # in a row
-        self.settings = settings
-        self.page: str | None = None  # the address that links begin with
-        self._store = store
+    def __init__(self, pipeline: Pipeline, database: Database, clock: Clock) -> None:
+        self._pipeline = pipeline
+        self._database = database
         self._clock = clock
-        self._unstored: deque[tuple[Incident | str, What | None]] = deque()
-        self._gathering_since_s: float | None = None
-        self._last_news_s = 0.0
-        self._retry_at_s = 0.0
-        self._has_taken_any = False  # since the failures began
+        self._addresses = Notify()
+        self._lines: dict[str, Line] = {}  # by recipient's key
+        self._cases: list[Case] = []
+        self._seen_s: dict[Stamp, float] = {}
+        self._look_at_s = -inf
+        self._has_looked = False  # since the last save
+        self._has_ended_mutes = False
+        self._unsaved_step_ms = 0  # by which the clock was set back, and the stored mutes have not been
+        self._clock_offset_ms = self._offset_ms()
+        saved = load_document(database, "told")
+        self._ledger = Ledger.decode(saved) if saved else Ledger()
+        self._saved = self._ledger.encode()
+        self._ledger.set_clock_back(0, clock.wall_ms())
+        self._old_tellings = load_old_tellings(database)
 
     @property
-    def keeps_failing(self) -> bool:
-        return self.n_failed_rounds >= FAILING_AFTER_ROUNDS
+    def n_recipients(self) -> int:
+        return len(self._lines)
 
-    def offer(self, content: Incident | str, what: What | None = None) -> None:
-        """From the main loop, for news that the store cannot take."""
-        self._unstored.append((content, what))
-
-    def run(self, stop: threading.Event) -> None:
-        with opened(self._store) as database:
-            cursor = Cursor(database, "events", self.recipient.key, self._clock, from_now=True)
-            outbox = Outbox(cursor.position, self.recipient.routed_as)
-            while not stop.wait(POLL_S):
-                self.turn(database, outbox, stop)
-                cursor.advance(outbox.told_until)
-
-    def turn(self, database: Database, outbox: Outbox, stop: threading.Event) -> None:
+    def failing(self) -> list[str]:
+        """The recipients' names. Any thread may ask."""
         now_s = self._clock.monotonic_s()
-        added = []
-        while self._unstored:
-            added.append(outbox.add_unstored(*self._unstored.popleft()))
-        with suppress(sqlite3.OperationalError):  # what the main loop offers goes out even so
-            added += outbox.read(database, self.settings)
-        if added:
-            self._last_news_s = now_s
-            self._gathering_since_s = self._gathering_since_s or now_s
-        if self._is_due(outbox, now_s):
-            with suppress(sqlite3.OperationalError):
-                outbox.refresh(database)
-            self._gathering_since_s = None
-            self._deliver(outbox, stop)
+        return [line.recipient.name for line in self._lines.values() if line.keeps_failing(now_s)]
 
-    def _is_due(self, outbox: Outbox, now_s: float) -> bool:
-        if not outbox.waiting:
-            return False
-        if self._gathering_since_s is None:
-            return now_s >= self._retry_at_s
-        fresh = [item.incident for item in outbox.waiting.values() if not item.has_failed]
-        is_only_silence = all(incident and incident.kind == "silent" for incident in fresh)
-        pause_s = self.settings.notify.gather_seconds * (SILENT_GATHER_FACTOR if is_only_silence else 1)
-        return now_s - self._last_news_s >= pause_s or now_s - self._gathering_since_s >= MAX_GATHER_FACTOR * pause_s
+    def look_soon(self) -> None:
+        self._look_at_s = -inf
 
-    def _deliver(self, outbox: Outbox, stop: threading.Event) -> None:
-        """New news, failed alarms and other failed news each get their own try."""
-        queue = sorted(outbox.waiting.values(), key=lambda item: (item.n_refusals, item.rank))
-        failed = [item for item in queue if item.has_failed]
-        retry_chars = BODY_CHARS[self.n_failed_rounds % len(BODY_CHARS)]
-        tries = [
-            ([item for item in queue if not item.has_failed], BODY_CHARS[0]),
-            ([item for item in failed if item.is_alarm], retry_chars),
-            ([item for item in failed if not item.is_alarm], retry_chars),
-        ]
-        for news, max_chars in tries:
-            self._send(news, max_chars, outbox, stop)
-        if not outbox.waiting:
-            self.n_failed_rounds = 0
-            self._has_taken_any = False
+    def turn(self, page: str | None, is_store_failing: bool) -> None:
+        """It writes nothing, so alarms do not wait for the store. `page` is the address that links begin with."""
+        now_s = self._clock.monotonic_s()
+        self._follow_clock()
+        self._collect()
+        if now_s < self._look_at_s:
             return
-        if not self.n_failed_rounds:
-            log.warning("A notification to %s failed; it is kept and tried again", self.recipient.name)
-        pause_s = min(FIRST_RETRY_S * 2 ** min(self.n_failed_rounds, 20), MAX_RETRY_S)
-        self._retry_at_s = self._clock.monotonic_s() + pause_s
-        self.n_failed_rounds += 1
+        self._follow_addresses()
+        self._look(is_store_failing)
+        self._send(page)
+        self._look_at_s = now_s + (LOOK_EVERY_S if self._cases else IDLE_LOOK_EVERY_S)
 
-    def _send(self, news: list[News], max_chars: int, outbox: Outbox, stop: threading.Event) -> None:
-        """Until a message fails."""
-        is_shortest = max_chars == BODY_CHARS[-1]
-        batches = [[item] for item in news] if is_shortest else [news]
-        n_refused = 0
-        for letter in (letter for batch in batches for letter in letters(self.settings, self.page, batch, max_chars)):
-            if stop.is_set():
-                return
-            if self.recipient.send(letter.title, letter.body, letter.is_alarm):
-                outbox.remove(letter.news)
-                self._has_taken_any = True
-                continue
-            if is_shortest and self._has_taken_any:
-                letter.news[0].n_refusals += 1
-            n_refused += 1
-            if not is_shortest or n_refused > 2:
-                break
-        for item in news:
-            item.has_failed = True
+    def save(self) -> None:
+        """With the ledger goes the end of each case that everyone has had to its end."""
+        if not self._has_looked or self._pipeline.has_news:  # which must be in the store first
+            return
+        finished = [case for case in self._cases if self._is_finished(case)]
+        content = self._ledger.encode()
+        if finished or content != self._saved or self._unsaved_step_ms or self._has_ended_mutes:
+            with transaction(self._database):
+                self._write(content, finished)
+            self._saved = content
+            self._unsaved_step_ms = 0
+            self._cases = [case for case in self._cases if not self._is_finished(case)]
+        self._has_looked = False
+
+    def finish_sending(self, wait_s: float) -> None:
+        futures.wait([line.answer for line in self._lines.values() if line.answer], wait_s)
+        self._collect()
+
+    def _write(self, ledger: bytes, finished: list[Case]) -> None:
+        database = self._database
+        save_document(database, "told", ledger)
+        drop_old_tellings(database)
+        for case in finished:
+            if case.message:
+                remove_message(database, case.message)
+            else:
+                incidents.set_held(database, case.incident.id, False)
+        if self._unsaved_step_ms:
+            incidents.shift_mutes(database, -self._unsaved_step_ms)
+        if self._has_ended_mutes:
+            incidents.end_mutes(database, self._clock.wall_ms())
+
+    def _is_finished(self, case: Case) -> bool:
+        if case.is_open:
+            return False
+        words = self._ledger.words(case.incident.key)
+        is_told = bool(words) and all(word.is_closed for word in words)
+        return is_told or case.has_untold_ending or not self._lines
+
+    def _follow_clock(self) -> None:
+        offset_ms = self._offset_ms()
+        step_ms = self._clock_offset_ms - offset_ms
+        self._clock_offset_ms = offset_ms
+        if step_ms >= MIN_CLOCK_STEP_MS:
+            self._ledger.set_clock_back(step_ms, self._clock.wall_ms())
+            self._unsaved_step_ms += step_ms
+            self.look_soon()
+
+    def _offset_ms(self) -> int:
+        return self._clock.wall_ms() - round(self._clock.monotonic_s() * 1000)
+
+    def _follow_addresses(self) -> None:
+        notify = self._pipeline.settings.notify
+        if (notify.urls, notify.recipients) != (self._addresses.urls, self._addresses.recipients):
+            from vedette_gateway.outputs.notifications.recipients import recipients  # Apprise, which many do without
+
+            self._addresses = notify
+            self._lines = {one.key: self._lines.get(one.key) or Line(one) for one in recipients(notify)}
+        told = self._ledger.told
+        self._ledger.told = {key: told.get(key) or Told(self._digest_day()) for key in self._lines}
+
+    def _collect(self) -> None:
+        for key, line in self._lines.items():
+            if letter := line.collect(self._clock.monotonic_s()):
+                note_told(self._ledger.told[key], letter.news, self._cases, self._clock.wall_ms())
+                self._has_looked = True
+                self.look_soon()
+
+    def _look(self, is_store_failing: bool) -> None:
+        now_ms = self._clock.wall_ms()
+        now_s = self._clock.monotonic_s()
+        mutes = incidents.muted(self._database, incidents.MUTE_HAS_ENDED)
+        lasting = {topic: mute for topic, mute in mutes.items() if mute.muted_until - self._unsaved_step_ms > now_ms}
+        self._has_ended_mutes = len(lasting) < len(mutes)
+        self._cases = current_cases(self._pipeline, lasting, is_store_failing)
+        self._seen_s = {stamp: self._seen_s.get(stamp, now_s) for stamp in map(stamp_of, self._cases)}
+        self._ledger.keep_only({case.incident.key for case in self._cases})
+        self._has_looked = True
+        if not self._lines:
+            return
+        names = {key: line.recipient.routed_as for key, line in self._lines.items()}
+        unreachable = {key for key, line in self._lines.items() if line.is_unreachable(now_s)}
+        routing = Routing(self._pipeline.settings, names, unreachable, now_ms)
+        if self._old_tellings:
+            fill_ledger(self._ledger, self._old_tellings, self._cases, routing, names)
+            self._old_tellings = None
+        digest_day = self._digest_day()
+        for case in self._cases:
+            routing.address(case, self._ledger, digest_day)
+
+    def _send(self, page: str | None) -> None:
+        settings = self._pipeline.settings
+        notify = settings.notify
+        for key, line in self._lines.items():
+            told = self._ledger.told[key]
+            digest_day = self._digest_day()
+            waiting = news_for(told, self._cases, digest_day, notify.repeat_hours * HOUR_MS, self._clock.wall_ms())
+            if all(news.incident.severity == "alarm" for news in waiting):
+                told.digest_day = digest_day
+            write = partial(compose, settings, page)
+            if letter := line.send_next(waiting, self._seen_s, notify.gather_seconds, write, self._clock.monotonic_s()):
+                # It may arrive although no answer does.
+                ended = [news.incident for news in letter.news if news.is_all_clear]
+                told.all_clears.update(incident.topic for incident in ended if incident.source.type == "node")
+
+    def _digest_day(self) -> int:
+        """It turns at the digest's hour."""
+        settings = self._pipeline.settings
+        now = local(self._clock.wall_ms(), settings.zone())
+        return (now - timedelta(hours=settings.notify.digest_hour)).toordinal()

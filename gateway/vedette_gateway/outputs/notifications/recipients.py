@@ -7,14 +7,12 @@ from typing import NamedTuple
 import apprise
 
 from vedette_gateway.settings.schema import Notify, Settings
-from vedette_gateway.store.cursors import fingerprint, hand_over
-from vedette_gateway.store.database import Database
+from vedette_gateway.store.cursors import fingerprint
 from vedette_models.errors import VedetteError
 
 logging.getLogger("apprise").disabled = True  # its messages can quote an address, secrets and all
 
 ANSWER_WITHIN_S = 30  # a slow service has often taken the message, and would get it again
-CURSOR_FAMILY = "notify."
 
 
 class Recipient:
@@ -22,7 +20,7 @@ class Recipient:
 
     def __init__(self, services: "_Services", name: str, identity: str, routed_as: str | None) -> None:
         self.name = f"{name} ({services.alarms.service_name})"
-        self.key = CURSOR_FAMILY + fingerprint(identity)
+        self.key = f"notify.{fingerprint(identity)}"  # in the ledger
         self.routed_as = routed_as  # its name in routes; one with none is told of everything
         self._services = services
 
@@ -55,11 +53,6 @@ def tell_directly(settings: Settings, text: str) -> None:
         recipient.send(f"{settings.site}: the gateway", text)
 
 
-def place_cursors(database: Database, current: list[Recipient]) -> None:
-    """Before any incident can come. A new address takes over what one that is gone had not been sent."""
-    hand_over(database, "events", CURSOR_FAMILY, [recipient.key for recipient in current])
-
-
 def _services(url: str, called: str) -> _Services:
     asset = apprise.AppriseAsset(app_id="Vedette", app_desc="Vedette", image_url_mask="", image_url_logo="")
     plain = apprise.Apprise.instantiate(url, asset)
@@ -68,12 +61,19 @@ def _services(url: str, called: str) -> _Services:
     services = _Services(plain, plain)
     if "priority" in plain.template_args and "priority=" not in url:
         start = f"{url}{'&' if '?' in url else '?'}priority="
-        high, low = (apprise.Apprise.instantiate(start + level, asset) or plain for level in ("high", "low"))
+        levels = ("high", _quiet_priority(plain))
+        high, low = (apprise.Apprise.instantiate(start + level, asset) or plain for level in levels)
         services = _Services(high, low)
     for service in services:
         if "rto=" not in url:
             service.socket_read_timeout = ANSWER_WITHIN_S
     return services
+
+
+def _quiet_priority(service: apprise.NotifyBase) -> str:
+    """Where there is a `moderate`, `low` is the very lowest, at which a phone shows nothing at all."""
+    choices = service.template_args["priority"].get("values")
+    return "moderate" if isinstance(choices, dict) and "moderate" in choices.values() else "low"
 
 
 def _split(services: _Services, name: str, identity: str, routed_as: str | None) -> list[Recipient]:

@@ -36,4 +36,8 @@ def _to_format_4(database: sqlite3.Connection) -> None:
     _run_script(database, "4.sql")
 
 
-STEPS: tuple[Step, ...] = (_to_format_1, _to_format_2, _to_format_3, _to_format_4)
+def _to_format_5(database: sqlite3.Connection) -> None:
+    _run_script(database, "5.sql")
+
+
+STEPS: tuple[Step, ...] = (_to_format_1, _to_format_2, _to_format_3, _to_format_4, _to_format_5)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
@@ -32,12 +32,17 @@ OLD_FIRMWARE = "its firmware takes no orders; flash it over USB once more"
 OTHER_KEY = "it was flashed with another key; run `vedette node key` on the file that it was flashed from"
 
 
+class NodeValues(Protocol):
+    @property
+    def values(self) -> Mapping[str, float]: ...
+
+
 class Fleet(Protocol):
     """What the running gateway knows of its nodes."""
 
     @property
-    def nodes(self) -> dict[str, NodeInfo]: ...
-    def current_values(self, node: str) -> dict[str, float]: ...
+    def nodes(self) -> Mapping[str, NodeInfo]: ...
+    def view(self, node: str) -> NodeValues: ...
 
 
 class Rollouts:
@@ -188,7 +193,7 @@ class Rollouts:
         """Of the channels that work, as the node gives them."""
         if node not in self._fleet.nodes:
             return {}
-        return {name: self._fleet.nodes[node].values[name] for name in self._fleet.current_values(node)}
+        return {name: self._fleet.nodes[node].values[name] for name in self._fleet.view(node).values}
 
     def _send(self, node: str, payload: bytes) -> None:
         if send := self.cables.get(node, self.publish):

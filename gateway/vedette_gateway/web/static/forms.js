@@ -20,14 +20,15 @@ async function act(button, work) {
 
 const post = (path, content = {}) => askApi(path, { method: "POST", body: JSON.stringify(content), withinMs: 25000 });
 
-// Empty fields are left out. Tick boxes make a list, and two times make a span of hours.
+// Empty fields are left out. Tick boxes make a list unless they are flags, and two times make a span of hours.
 function formContent(form) {
   const content = {};
   for (const field of form.querySelectorAll("[name]")) {
     const value = "exact" in field.dataset ? field.value : field.value.trim();
     if (!value || (field.type === "checkbox" && !field.checked)) continue;
     const { name } = field;
-    if (field.type === "checkbox" || "list" in field.dataset) content[name] = [...(content[name] ?? []), value];
+    if ("flag" in field.dataset) content[name] = true;
+    else if (field.type === "checkbox" || "list" in field.dataset) content[name] = [...(content[name] ?? []), value];
     else if (field.type === "number" || "number" in field.dataset) content[name] = Number(value);
     else if (field.type === "time") content[name] = name in content ? `${content[name]}-${value}` : value;
     else if (field.type === "datetime-local") content[name] = `${value.slice(0, 16)}:00`;
@@ -61,6 +62,7 @@ async function submit(form, button) {
   if (!("stay" in form.dataset)) return location.reload();
   for (const field of form.querySelectorAll("input")) {
     if ("remember" in field.dataset) localStorage.setItem(field.name, field.value);
+    else if (field.type === "checkbox") field.checked = false;
     else field.value = "";
   }
   await refreshText();

@@ -12,7 +12,6 @@ from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.pause import Span
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.store import incidents
-from vedette_gateway.store.rollups import Band, Rollup
 from vedette_gateway.store.series import Chart, stored_chart
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
 from vedette_gateway.web.backend import Backend, Json
@@ -95,12 +94,10 @@ def comparison(backend: Backend, asked: CompareQuery) -> Json:
 
 
 def _chart(backend: Backend, name: str, span: Span) -> Chart:
-    def unsaved_hours() -> tuple[list[Rollup], dict[int, Band]]:
-        rollups = list(backend.pipeline.rollups.hours({name}))
-        return rollups, {rollup.hour: backend.pipeline.detector.usual_band(name, rollup.hour) for rollup in rollups}
-
     with backend.database() as database:
-        chart = stored_chart(database, name, *span, *backend.on_loop(unsaved_hours), Corrections(backend.settings))
+        chart = stored_chart(
+            database, name, *span, *backend.unsaved_hours_with_bands(name), Corrections(backend.settings)
+        )
     chart.period_ms = 1000 * (backend.node_info(name).period_s or 0)
     return chart
 

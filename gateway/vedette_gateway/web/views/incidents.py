@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, field
 from starlette.exceptions import HTTPException
 
-from vedette_gateway.pipeline.marks import can_be_normal
+from vedette_gateway.pipeline.site_events import acknowledged_with
 from vedette_gateway.records.evidence import LimitPassed
 from vedette_gateway.records.incident import Kind, Severity
 from vedette_gateway.records.patterns import AnomalyPattern
@@ -68,9 +68,10 @@ def one_incident(backend: Backend, number: int, units: Units = METRIC) -> Json:
             raise HTTPException(404, "There is no such incident")
         members = incidents.site_event_members(database, stored.site_event) if stored.site_event else []
         incident, *others = shown(backend, database, [stored, *(other for other in members if other != stored)], units)
+        covered = [other.incident.id for other in acknowledged_with(database, stored, backend.settings)]
         said = journal.acknowledgements(database, stored.incident.id)
     acknowledgements = [{"time": iso(entry.time), "on": entry.on, "by": entry.by, "note": entry.note} for entry in said]
-    return incident | {"same_event": others, "acknowledgements": acknowledgements}
+    return incident | {"same_event": others, "acknowledged_with": covered, "acknowledgements": acknowledgements}
 
 
 def shown(backend: Backend, database: Database, page: list[StoredIncident], units: Units = METRIC) -> list[Json]:
@@ -88,7 +89,7 @@ def _as_json(backend: Backend, stored: StoredIncident, muted_until: int | None, 
         "label": host_name(incident) or backend.settings.label_of(incident.node),
         "began": iso(began_ms),
         "acknowledged": stored.acknowledged,
-        "normal": stored.normal if can_be_normal(incident) else None,
+        "normal": stored.normal if incident.can_be_normal else None,
         "muted_until": muted_until and iso(muted_until),
         "pattern": msgspec.structs.asdict(pattern) if isinstance(pattern, AnomalyPattern) else None,
         "mark_covers": pattern and describe_coverage(pattern, units, backend.settings.zone()),

@@ -2,6 +2,7 @@
 
 from vedette_gateway.detection.limits.bounds import bounds_for
 from vedette_gateway.detection.scorer import LEARNING_HOURS
+from vedette_gateway.pipeline.view import NodeView
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.settings.schema import Limit
 from vedette_gateway.times import iso
@@ -14,13 +15,14 @@ OVERDUE_PERIODS = 2.5
 
 def all_nodes(backend: Backend) -> list[Json]:
     limits = backend.settings.limits_by_node()
-    infos = sorted(backend.node_infos().items())
-    return backend.on_loop(lambda: [_node(backend, name, info, limits) for name, info in infos])
+    return [
+        _node(backend, name, *seen, limits) for name, seen in backend.node_views(sorted(backend.node_infos())).items()
+    ]
 
 
 def one_node(backend: Backend, name: str) -> Json:
-    info = backend.node_info(name)
-    return backend.on_loop(lambda: _node(backend, name, info, backend.settings.limits_by_node()))
+    backend.node_info(name)  # which refuses an unknown one
+    return _node(backend, name, *backend.node_views([name])[name], backend.settings.limits_by_node())
 
 
 def by_group(nodes: list[Json]) -> list[tuple[str | None, list[Json]]]:
@@ -49,21 +51,16 @@ def _urgency(node: Json) -> int:
     return 2 if node["open_incidents"] else 3
 
 
-def _node(backend: Backend, name: str, info: NodeInfo, limits: list[Limit]) -> Json:
-    pipeline = backend.pipeline
-    now_ms = backend.now_ms()
-    still_open = pipeline.open_incidents(name)
-    values = pipeline.current_values(name) if info.time else {}
-    checks = pipeline.detector.checks_of(name)
+def _node(backend: Backend, name: str, info: NodeInfo, view: NodeView, limits: list[Limit]) -> Json:
+    still_open = view.open_incidents
+    values = view.values
     bounds = bounds_for(name, limits)
-    expected = list(checks.missing.channels) if checks else []  # not those that only its history has
-    channels = list(dict.fromkeys([*info.channels, *expected]))
-    ages_ms = checks.missing.ages_ms() if checks else {}
+    channels = list(dict.fromkeys([*info.channels, *view.expected]))
     own_limits: dict[str, list[Json]] = {}
     for bound in bounds:
         if bound.channel in channels:
             own_limits.setdefault(bound.channel, []).append({"side": bound.side, "value": bound.threshold})
-    pause = pipeline.detector.pauses.at(name, now_ms)
+    pause = backend.pauses.at(name, backend.now_ms())
     return {
         "name": name,
         "label": backend.settings.label_of(name),
@@ -71,11 +68,11 @@ def _node(backend: Backend, name: str, info: NodeInfo, limits: list[Limit]) -> J
         "state": info.state(any(incident.kind == "silent" for incident in still_open)),
         "learned": round(min(1, info.hours_learned / LEARNING_HOURS), 2),
         "last_reading": info.time and iso(info.time),
-        "is_overdue": bool(info.period_s and pipeline.silence.quiet_s(name) > OVERDUE_PERIODS * info.period_s + 10),
+        "is_overdue": bool(info.period_s and view.quiet_s > OVERDUE_PERIODS * info.period_s + 10),
         "values": values,
-        "value_times": {channel: iso((info.time or 0) - ages_ms.get(channel, 0)) for channel in values},
+        "value_times": {channel: iso((info.time or 0) - view.ages_ms.get(channel, 0)) for channel in values},
         "channels": channels,
-        "missing": [channel for channel in expected if channel not in values],
+        "missing": [channel for channel in view.expected if channel not in values],
         "limits": own_limits,
         "beyond": [
             bound.channel for bound in bounds if bound.channel in values and bound.is_beyond(values[bound.channel])

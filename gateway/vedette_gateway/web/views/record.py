@@ -30,7 +30,7 @@ def record(backend: Backend, asked: RecordQuery) -> Json:
     now_ms = backend.now_ms()
     last = asked.last or local(now_ms, settings.zone()).date()
     first = asked.first or max(last, date(1971, 1, 1)) - timedelta(days=DEFAULT_DAYS - 1)
-    heard = backend.pipeline.nodes
+    heard = backend.node_infos().keys() - backend.awaited()
     only = [asked.node] if asked.node else [node for node in settings.members(asked.group) if node in heard]
     if asked.group and not only:
         raise HTTPException(404, "No node of that group has reported")

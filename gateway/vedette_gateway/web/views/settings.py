@@ -63,7 +63,7 @@ def single_pauses(backend: Backend) -> list[Json]:
     now_ms = backend.now_ms()
     return [
         {"id": pause.id, "nodes": pause.nodes, "start": iso(pause.start), "end": iso(pause.end), "reason": pause.reason}
-        for pause in backend.pipeline.detector.pauses.single
+        for pause in backend.pauses.single
         if pause.end > now_ms
     ]
 
@@ -75,7 +75,7 @@ def suggestion(backend: Backend, asked: SuggestionQuery) -> Json:
     end_ms = max((infos[name].time or 0 for name in names), default=0) + 1
     span = (end_ms - HISTORY_DAYS * DAY_MS, end_ms)
     corrections = Corrections(backend.settings)
-    pauses = backend.pipeline.detector.pauses
+    pauses = backend.pauses
     with backend.database() as database:
         unsaved = unsaved_rollups(database)
         histories = [NodeHistory(database, name, span, unsaved.get(name, []), corrections) for name in names]

@@ -27,7 +27,7 @@ def sparklines(backend: Backend, nodes: list[Json]) -> dict[str, dict[str, Spark
     nodes = nodes[:MAX_NODES]
     names = {node["name"] for node in nodes}
     unsaved = defaultdict(list)
-    for rollup in backend.on_loop(lambda: list(backend.pipeline.rollups.hours(names))):
+    for rollup in backend.unsaved_hours(names):
         unsaved[rollup.node].append(rollup)
     first_hour = backend.now_ms() // HOUR_MS + 1 - N_HOURS
     span = (first_hour * HOUR_MS, (first_hour + N_HOURS) * HOUR_MS)

@@ -1,0 +1,15 @@
+"""How a node stands, for those outside the pipeline."""
+
+from typing import NamedTuple
+
+from vedette_gateway.records.incident import Incident
+
+
+class NodeView(NamedTuple):
+    values: dict[str, float]  # each channel's latest, corrected, without those that have failed since
+    ages_ms: dict[str, int]  # how much older than the node's newest reading a value is
+    expected: list[str]  # the channels that are followed, and so not those that only its history has
+    beyond: set[str]  # the channels that are beyond a limit, however briefly
+    open_incidents: list[Incident]
+    quiet_s: float
+    is_heard: bool  # since the gateway started, and lately
