@@ -150,7 +150,8 @@ def generated_figures(bundle):
             found = watch(bundle, read(lan.write(Path(folder, "scene.pcap"), scene())))
             return [round(incident.opened / 1000 - lan.START_S, 1) for incident in found]
 
-        scenes = {name: delays(scene) for name, scene in (lan_scenes.ATTACKS | lan_scenes.ORDINARY).items()}
+        every_scene = lan_scenes.ATTACKS | lan_scenes.ORDINARY | lan_scenes.NOTICES
+        scenes = {name: delays(scene) for name, scene in every_scene.items()}
     return {f"false_alarms_in_{N_TRIALS}": false_alarms, "incidents_after_s": scenes}
 
 

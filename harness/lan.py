@@ -134,7 +134,7 @@ def dhcp(kind, client, server=None, sender=None, name=None, router=ROUTER, name_
     options += [(54, packed(server.address))] if server else []
     options += [(12, name.encode())] if name else []
     options += [(50, packed(client.address))] if kind == REQUEST else []
-    options += [(3, packed(router.address)), (6, packed(name_server.address))] if is_answer else []
+    options += [(code, packed(host.address)) for code, host in ((3, router), (6, name_server)) if host and is_answer]
     offered = int.from_bytes(packed(client.address)) * is_answer
     message = bytes(dpkt.dhcp.DHCP(op=1 + is_answer, chaddr=packed(client.hardware), yiaddr=offered, opts=options))
     if is_answer:
@@ -145,6 +145,11 @@ def dhcp(kind, client, server=None, sender=None, name=None, router=ROUTER, name_
 def lease(time, client, server=ROUTER, **details):
     kinds = enumerate((DISCOVER, OFFER, REQUEST, ACKNOWLEDGE))
     return [(time + step / 100, dhcp(kind, client, server if step else None, **details)) for step, kind in kinds]
+
+
+def vrrp(member, shared, priority=100):
+    message = struct.pack(">BBBBBB2x", 0x21, 7, priority, 1, 0, 1) + packed(shared) + bytes(8)
+    return ip(member, Host("01:00:5e:00:00:12", "224.0.0.18"), 112, message, ttl=255)
 
 
 def mdns(host, name, named=None):

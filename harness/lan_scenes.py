@@ -29,6 +29,7 @@ from harness.lan import (
     resolve,
     tcp,
     udp,
+    vrrp,
 )
 
 FALSE_ROUTER = MALLORY.at(ROUTER.address)
@@ -105,7 +106,39 @@ def _fail_over(second, is_virtual=False):
     return timed
 
 
+def _split_brain(usurper, is_member=True):
+    """The backup misses the master's advertisements and takes over, until it hears them again."""
+    master = ROUTER.at("192.168.7.3")
+    timed = every(1, -100, 100, vrrp(master, ROUTER.address, 150)) + at_work(-100, 100)
+    timed += every(10, -100, 100, ask(usurper, PRINTER)) + every(5, 0, 6, *[announce(usurper.at(ROUTER.address))] * 5)
+    return timed + (every(1, 0, 7, vrrp(usurper, ROUTER.address)) if is_member else [])
+
+
+def _handover(old, new, own):
+    """The former holder stops, and the new one keeps saying so."""
+    before = every(2, -100, 0, ask(old, LAPTOP if old == ROUTER else LAPTOP.six))
+    return before + every(10, -100, 100, ask(own, PRINTER)) + every(2, 0, 60, announce(new))
+
+
 ATTACKS = {
+    "ARP: over a fail-over group's master, by no member": lambda: _split_brain(MALLORY, is_member=False),
+    "ARP: replies to one victim, by a member of a fail-over group": lambda: (
+        _split_brain(MALLORY) + every(2, 0, 60, reply(FALSE_ROUTER, LAPTOP))
+    ),
+    "DHCP: a second server that names a router, where the first names none": lambda: [
+        *lease(-900, PRINTER, router=None, name_server=None),
+        (-0.01, dhcp(OFFER, LOCK, ROUTER, router=None, name_server=None)),
+        (0, dhcp(OFFER, LOCK, MALLORY, router=SPARE, name_server=SPARE)),
+    ],
+    "DHCP: the same, and the first that is ever heard": lambda: [
+        (0, dhcp(OFFER, LOCK, MALLORY, router=SPARE, name_server=SPARE)),
+        (0.01, dhcp(OFFER, LOCK, ROUTER, router=None, name_server=None)),
+    ],
+    "DHCP: a second server that names no router": lambda: [
+        *lease(-900, PRINTER),
+        *lease(-0.02, LOCK),
+        (0, dhcp(OFFER, LOCK, MALLORY, router=None)),
+    ],
     "ARP: replies to one victim": lambda: (
         at_work(-60, 60) + LOOKS_AROUND + every(2, 0, 60, reply(FALSE_ROUTER, LAPTOP))
     ),
@@ -227,7 +260,9 @@ ORDINARY = {
     ),
     "fail-over and back": lambda: _fail_over(NEW_ROUTER),
     "fail-over with a virtual address": lambda: _fail_over(NEW_ROUTER, is_virtual=True),
-    "a pair of DHCP servers": lambda: AN_HOUR_OF_LEASES + lease(0, LOCK) + lease(0.001, LOCK.at("192.168.6.40"), SPARE),
+    "fail-over while the master is still there": lambda: _split_brain(SPARE),
+    "a handover that is announced again and again": lambda: _handover(ROUTER, NEW_ROUTER, SPARE),
+    "the same in IPv6": lambda: _handover(ROUTER.six, SPARE.at(ROUTER.six.address), SPARE),
     "two networks on one mirror port": lambda: (
         AN_HOUR_OF_LEASES + lease(0, LOCK.at("10.0.0.9"), SPARE.at("10.0.0.1"), router=SPARE.at("10.0.0.1"))
     ),
@@ -265,4 +300,8 @@ ORDINARY = {
     "long polling over TLS": lambda: _polls(443, 3.0, lambda n: [517, -3900, 80, -60, 300, 2.0, -90]),
     "commands over SSH": lambda: _polls(2200, 2.0, lambda n: _ssh(400, -28, 112, -44, 120, -72, 36, -200)),
     "a node with a wrong password": lambda: _polls(1883, 0.3, lambda n: [44, -4]),
+}
+
+NOTICES = {
+    "a pair of DHCP servers": lambda: AN_HOUR_OF_LEASES + lease(0, LOCK) + lease(0.001, LOCK.at("192.168.6.40"), SPARE),
 }

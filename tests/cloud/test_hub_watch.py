@@ -111,6 +111,29 @@ def test_only_a_site_that_says_so_counts_as_well(hub, tmp_path):
     assert not any(view.is_well for view in all_sites(client))
 
 
+@pytest.mark.parametrize("is_server", [False, True])
+def test_after_the_hubs_own_start_no_site_is_well_until_it_is_heard(hub, tmp_path, is_server):
+    bench = Bench(tmp_path / "site")
+    nodes = {"milk": bench.pipeline.edit_node("milk")}
+
+    def status(ahead_ms=0):
+        return site_status(bench.state, Settings(), nodes, {}, bench.clock.wall_ms() + ahead_ms)
+
+    kept = {"dead": status(), "fast": status(200_000)}
+    bench.clock.advance(20)
+    hub.note_start(bench.clock.wall_ms())
+    kept["quick"] = status()  # it reached the broker before the hub's own client did
+    client = HubClient(hub, bench.clock)
+    client._is_watching = is_server
+    for site in kept if is_server else ("dead", "quick"):
+        hub.pair(site)
+        hear(client, site, kept[site], retain=True)
+    assert [view.name for view in all_sites(client) if view.is_well] == ["quick"]
+    assert lines_of(all_sites(client)[0])[0].startswith("dead has not been heard since the hub started")
+    hear(client, "dead", status())
+    assert [view.name for view in all_sites(client) if view.is_well] == ["dead", "quick"]
+
+
 def test_nodes_that_were_only_imported_do_not_count_as_watched(hub, tmp_path):
     bench = Bench(tmp_path / "site")
     client = HubClient(hub, bench.clock)

@@ -2,7 +2,7 @@ import pytest
 
 from harness.gateway import OpenBroker
 from harness.pipeline import Bench
-from tests.support.site import Site
+from harness.site import Site
 
 
 @pytest.fixture

@@ -117,6 +117,7 @@ def test_a_node_that_never_comes_is_awaited_and_then_silent(tmp_path, settings):
     assert (alarm.kind, alarm.severity, "has ever come" in summary(alarm)) == ("silent", "alarm", True)
     Accounts(bench.state.keys).remove("a")
     bench.pipeline.apply(Settings())
+    watch.reload_accounts()
     assert [one.ending for one in bench.wait(10).incidents()] == ["removed"]
 
 

@@ -5,7 +5,9 @@ from harness.lan_scenes import ATTACKS
 from tests.support.traffic import scan, write
 from vedette_gateway.commands.types import LabelDevice
 from vedette_gateway.daemon.live_traffic import LiveTraffic
-from vedette_gateway.outputs.notifications.compose import News
+from vedette_gateway.outputs.notifications.cases import Case
+from vedette_gateway.outputs.notifications.compose import Style, compose
+from vedette_gateway.outputs.notifications.news import News
 from vedette_gateway.store import devices, incidents
 from vedette_gateway.store.traffic import ordinary_rows
 from vedette_gateway.traffic.captures import Capture
@@ -70,9 +72,10 @@ def test_labels_name_the_parties_and_outlast_a_restart(bench, tmp_path):
 def test_a_new_device_waits_for_the_digest(bench, tmp_path):
     timed = [*lan.every(40_000, 0, 500_000, lan.ask(lan.ROUTER, lan.LAPTOP)), (400_000, lan.ask(lan.LOCK, lan.ROUTER))]
     [notice] = hear_frames(bench, LiveTraffic(bench.context, "eth0"), tmp_path / "lan.pcap", timed)
-    [held] = incidents.held(bench.database, "notice")
-    line = News(1, held.incident, whats=["digest"]).line(bench.settings)
-    assert line == f"Espressif device: {summary(notice)}"
+    [held] = incidents.open_or_held(bench.database)
+    letter = compose(bench.settings, None, [News(Case(held.incident), "closed")], Style(1000))
+    assert held.incident.severity == "notice"
+    assert letter.body == f"Espressif device: {summary(notice)}"
 
 
 def test_a_phone_that_is_labelled_while_the_gateway_runs_is_not_forgotten(bench, tmp_path):

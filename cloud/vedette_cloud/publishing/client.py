@@ -24,6 +24,7 @@ from vedette_models.errors import VedetteError
 OVERDUE_MS = 5 * MINUTE_MS
 BROKER_WAIT_S = 60
 MAX_STATUS_BYTES = 256 * 1024
+NOT_HEARD_YET = "has not been heard since the hub started"
 
 
 class HubClient:
@@ -36,6 +37,8 @@ class HubClient:
         self._clock = clock
         self._started_s = clock.monotonic_s()
         self._online: set[str] = set()
+        self._stale: set[str] = set()  # the sites whose status is from before the broker last started
+        self._is_watching = False
         self._client = Client(CallbackAPIVersion.VERSION2)
         self._client.on_connect = self._on_connect
         self._client.on_message = self._on_message
@@ -54,7 +57,7 @@ class HubClient:
             age_ms = max(self._clock.wall_ms() - self.statuses[site].time, self.quiet_ms(site))
         if site not in self._online or age_ms > OVERDUE_MS:
             return f"has stopped reporting, last heard {duration(max(age_ms, 0))} ago"
-        return None
+        return NOT_HEARD_YET if site in self._stale else None
 
     def push(self, bundle: Bundle, target: str, shadow: bool, wait_s: float) -> dict[str, Outcome | None]:
         """What each site did. None means no word yet: the broker holds the model until that gateway asks."""
@@ -122,16 +125,30 @@ class HubClient:
                 self.statuses[site] = msgspec.json.decode(message.payload[:MAX_STATUS_BYTES], type=SiteStatus)
                 if not message.retain:
                     self.heard_s[site] = self._clock.monotonic_s()
+                if message.retain and self._may_be_stale(self.statuses[site]):
+                    self._stale.add(site)
+                else:
+                    self._stale.discard(site)
         elif message.payload == b"true":
             self._online.add(site)
         else:
             self._online.discard(site)
+
+    def _may_be_stale(self, kept: SiteStatus) -> bool:
+        """A site's clock may be ahead. The server can wait for its next word, and a command cannot."""
+        return kept.time < self.hub.started_ms() or (self._is_watching and kept.time > self._clock.wall_ms())
+
+    def _on_disconnect(self, *_: Any) -> None:
+        self._stale.update(self.statuses)
+        self.hub.note_start(self._clock.wall_ms())
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """For the server: it stays connected through restarts of the broker, and keeps no command waiting."""
         endpoint = self.hub.endpoint(WATCHER)
         endpoint.prepare(self._client)
+        self._is_watching = True
+        self._client.on_disconnect = self._on_disconnect
         self._client.reconnect_delay_set(1, 5)
         self._client.connect_async(endpoint.host, endpoint.port)
         self._client.loop_start()

@@ -1,6 +1,7 @@
 """The hub's folder: the central broker's keys and accounts, the signing key, and what each site was sent."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -62,6 +63,16 @@ class Hub:
     @property
     def settings_file(self) -> Path:
         return self.path / "hub.toml"
+
+    def note_start(self, now_ms: int) -> None:
+        """Of its broker. What that has kept from before says nothing of how a site is now."""
+        with suppress(OSError):
+            write_atomically(self.path / "started", str(now_ms).encode())
+
+    def started_ms(self) -> int:
+        with suppress(OSError, ValueError):
+            return int((self.path / "started").read_text())
+        return 0
 
     def exists(self) -> bool:
         return self.settings_file.exists()

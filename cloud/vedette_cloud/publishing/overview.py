@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vedette_cloud.publishing.client import HubClient
+from vedette_cloud.publishing.client import NOT_HEARD_YET, HubClient
 from vedette_gateway.times import duration
 from vedette_gateway.updates.site_status import AlarmCount, ModelEffect, SiteStatus
 
@@ -18,6 +18,10 @@ class SiteView(NamedTuple):
     def has_alarms(self) -> bool:
         watch = self.status and self.status.watch
         return bool(watch and (watch.n_alarms or watch.n_silent))
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.absence == NOT_HEARD_YET
 
     @property
     def is_well(self) -> bool:

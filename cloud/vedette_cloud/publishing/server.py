@@ -34,6 +34,7 @@ def serve(hub: Hub, stop: threading.Event) -> None:
         page = PageServer(settings.http, HubPages(client, absences).website(clock))
         stack.callback(page.close)
         stack.callback(broker.stop)
+        hub.note_start(clock.wall_ms())
         broker.start()
         stack.enter_context(client.watching())
         stack.callback(workers.join)

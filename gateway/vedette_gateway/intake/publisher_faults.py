@@ -60,7 +60,7 @@ class PublisherWatch:
         if last is None or reading.time != last.time:
             self._last = reading
             self._same_time_since_s = now_s
-            if reading.time >= self._newest_ms or has_clock_gone_back(self._newest_ms, reading.time, now_ms):
+            if reading.time >= self._newest_ms:
                 self._newest_ms = reading.time
                 self._behind_since = None
             elif self._was_set_back(reading, now_ms, now_s):
@@ -74,7 +74,7 @@ class PublisherWatch:
             self._last = Reading(reading.node, reading.time, reading.values)
             self._same_time_since_s = now_s
             self._last_new_s = now_s
-        if reading.boot is None and self._relives_a_time(reading, now_ms):
+        if reading.boot is None and self._relives_a_time(reading, self._last, now_ms):
             is_new = True
             self.check_new(reading, now_ms, now_s)
         elif reading.boot is None:
@@ -97,13 +97,16 @@ class PublisherWatch:
         real_ms = (now_s - since_s) * 1000
         is_at_pace = abs(reading.time - since_ms - real_ms) <= PACE_WITHIN * real_ms + 1000
         self._behind_since = (since_ms, since_s) if is_at_pace else (reading.time, now_s)
-        will_catch_up = self._newest_ms - reading.time <= MAX_FUTURE_MS and now_ms - reading.time <= MAX_FUTURE_MS
-        return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000 and not will_catch_up
+        is_present = now_ms - reading.time <= MAX_FUTURE_MS
+        return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000 and not is_present
 
-    def _relives_a_time(self, reading: Reading, now_ms: int) -> bool:
+    def _relives_a_time(self, reading: Reading, last: Reading, now_ms: int) -> bool:
         """After the gateway's clock and the node's went back together, a `ts` may come again."""
-        is_present = abs(reading.time - now_ms) <= MAX_FUTURE_MS and not reading.estimated
-        return is_present and (reading.time > self._newest_ms or self._newest_ms > now_ms + MAX_FUTURE_MS)
+        if reading.estimated or abs(reading.time - now_ms) > MAX_FUTURE_MS:
+            return False
+        is_next = reading.time > last.time or last.time > now_ms + MAX_FUTURE_MS
+        has_gone_back = has_clock_gone_back(self._newest_ms, reading.time, now_ms)
+        return reading.time > self._newest_ms or (has_gone_back and is_next)
 
     def _is_new_at_frozen_time(self, reading: Reading, last: Reading, now_ms: int, now_s: float) -> bool:
         if reading.estimated and reading.time == now_ms:  # its `ts` is no time at all, so only the pace tells

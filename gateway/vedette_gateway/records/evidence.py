@@ -139,8 +139,8 @@ class SecondServer(_Evidence, frozen=True, kw_only=True):
     role: ServerRole
     first: Party
     second: Party
-    differs_in: Difference
-    offered: str  # the second one's value of that
+    differs_in: Difference | None  # None if they say the same
+    offered: str  # the second one's value of that; empty if it gives none
 
 
 class DhcpStarvation(_Evidence, frozen=True, kw_only=True):

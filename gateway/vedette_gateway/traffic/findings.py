@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from vedette_gateway.records.evidence import ChangedHabits, NetworkEvidence, NewDevice, Party, with_parties
-from vedette_gateway.records.incident import Incident, IncidentSource
+from vedette_gateway.records.evidence import (
+    ChangedHabits,
+    Evidence,
+    NetworkEvidence,
+    NewDevice,
+    Party,
+    SecondServer,
+    with_parties,
+)
+from vedette_gateway.records.incident import Incident, IncidentSource, Severity
 from vedette_gateway.records.patterns import AttackPattern
 
 QUIET_S = 120  # without evidence, before an incident closes; longer than the model's longest window
@@ -45,7 +53,7 @@ class Ledger:
     def add(self, finding: Finding) -> list[Incident]:
         """Returns the changes."""
         changes = self.close(finding.time)
-        if isinstance(finding.evidence, NewDevice):
+        if isinstance(finding.evidence, NewDevice) or _is_like_server(finding.evidence):
             return [*changes, self._incident(finding).closed_at(0, "noted")]
         known = self._open.get(_key(finding)) or self._join(finding)
         if known is None:
@@ -98,7 +106,12 @@ class Ledger:
             channels = tuple(name for name, change in changes.items() if change)
             return Incident(source, "device", opened_ms, evidence, channels, finding.name, "notice")
         pattern = AttackPattern(finding.name, finding.culprit, is_outgoing=False)
-        return Incident(source, "intrusion", opened_ms, evidence, subject=finding.name, pattern=pattern)
+        severity: Severity = "notice" if _is_like_server(evidence) else "alarm"
+        return Incident(source, "intrusion", opened_ms, evidence, (), finding.name, severity, pattern=pattern)
+
+
+def _is_like_server(evidence: Evidence) -> bool:
+    return isinstance(evidence, SecondServer) and evidence.differs_in is None
 
 
 def _key(finding: Finding) -> tuple[str, str]:

@@ -34,6 +34,7 @@ from vedette_models.traffic.packets import (
 )
 
 SIGHTING_S = 1  # of a device's ordinary packets, one in each such span is looked at
+VRRP = 112  # the IP protocol, which CARP uses too
 LINK_HOP_LIMIT = 255  # hosts ignore neighbour discovery with any other
 
 # A plain tuple, since there may be one for each packet. `run` names its fields.
@@ -52,16 +53,19 @@ class Lan:
         self._sightings = FirstOfEachTick(SIGHTING_S)
         self._packets: Packets
         self._events: list[Event] = []
+        self._vrrp_rows: set[int] = set()
         self._position = 0
 
     def load(self, packets: Packets, origins: Origins) -> None:
         next_hops = packets.hardware_destination * origins.is_leaving
+        is_vrrp = (packets.protocol == VRRP) & (packets.ttl == LINK_HOP_LIMIT)
         # All that a router passes on counts as one sighting of the router.
-        keys = hash_columns(packets.hardware_source, address_keys(packets.source) * origins.is_own, next_hops)
+        keys = hash_columns(packets.hardware_source, address_keys(packets.source) * origins.is_own, next_hops) ^ is_vrrp
         is_chosen = packets.message.astype(bool)
         plain = (~is_chosen & (packets.hardware_source > 0)).nonzero()[0]
         is_chosen[plain[self._sightings.rows(packets.time[plain], keys[plain])]] = True
         rows = is_chosen.nonzero()[0]
+        self._vrrp_rows = set(is_vrrp.nonzero()[0].tolist())
         self._packets = packets
         self._position = 0
         self._events = list(
@@ -96,6 +100,8 @@ class Lan:
                 continue
             if message and (finding := self._take_message(time, message, sender, source, row)):
                 yield finding
+            if row in self._vrrp_rows:
+                self._holders.members.put(sender, source)
             if not is_own:
                 if sender in inventory.listed:
                     inventory.hear(time, sender)

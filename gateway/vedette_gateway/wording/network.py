@@ -74,14 +74,19 @@ def _describe_spoofing(spoofing: facts.AddressSpoofing) -> str:
 
 
 def _describe_second_server(rivalry: facts.SecondServer) -> str:
+    first = _describe_party(rivalry.first)
+    second = _describe_party(rivalry.second)
+    if rivalry.differs_in is None:
+        return f"A second {rivalry.role}: {second} serves beside {first}, and was not heard to say anything else"
     deed = {
         "router": f"sends clients to the router {rivalry.offered}",
         "name server": f"sends clients to the name server {rivalry.offered}",
         "network": f"hands out addresses in another network, such as {rivalry.offered}",
         "preference": "asks clients to prefer it",
     }[rivalry.differs_in]
-    second = _describe_party(rivalry.second)
-    return f"A second {rivalry.role}: {second} {deed}, while {_describe_party(rivalry.first)} is still there"
+    if not rivalry.offered:
+        deed = f"gives clients no {rivalry.differs_in}"
+    return f"A second {rivalry.role}: {second} {deed}, while {first} is still there"
 
 
 def _describe_starvation(starvation: facts.DhcpStarvation) -> str:

@@ -34,7 +34,7 @@ def test_one_message_at_opening_and_one_at_closing_through_an_outage_and_a_resta
     phone.stub.answer = lambda *_: (500, b"")
     hot = change(bench, incident(bench, "a"))
     assert phone.wait(600) == []
-    phone.restart()
+    phone.component = bench.start(type(phone.component))
     phone.stub.answer = lambda *_: (200, b"")
     assert phone.wait() == [("lab, a: limit passed", "a: Too warm")]
     over(bench, hot)

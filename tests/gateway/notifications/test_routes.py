@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.influx import HttpStub
-from tests.support.site import address
+from harness.site import address
 from vedette_gateway.commands.types import Acknowledge, EditEntry
 from vedette_gateway.outputs.notifications.recipients import recipients
 from vedette_gateway.settings.schema import Notify

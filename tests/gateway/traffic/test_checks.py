@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness import lan
 from harness.lan import ALL, LAPTOP, LOCK, MALLORY, PRINTER, ROUTER, START_S
-from harness.lan_scenes import ATTACKS, FALSE_ROUTER, ORDINARY
+from harness.lan_scenes import ATTACKS, FALSE_ROUTER, NOTICES, ORDINARY
 from vedette_gateway.traffic.replay import replay_captures
 from vedette_gateway.wording.summaries import summary
 from vedette_models.errors import DataError
@@ -42,6 +42,19 @@ def test_an_attack_is_one_prompt_alarm_that_names_both_parties(name, captured, i
 @pytest.mark.parametrize("name", ORDINARY)
 def test_ordinary_events_raise_nothing(name, captured, incidents_in):
     assert incidents_in(captured(ORDINARY[name]())) == []
+
+
+def test_a_second_dhcp_server_that_says_the_same_is_one_notice_and_an_alarm_once_it_differs(captured, incidents_in):
+    pair = NOTICES["a pair of DHCP servers"]()
+    turned = lan.lease(900, LOCK) + lan.lease(900.001, LOCK, lan.SPARE, name_server=MALLORY)
+    notice, alarm = incidents_in(captured(pair + lan.later(300, pair) + turned))
+    assert (notice.severity, alarm.severity, notice.pattern != alarm.pattern) == ("notice", "alarm", True)
+    assert "was not heard to say anything else" in summary(notice)
+
+
+def test_the_server_that_names_the_router_is_the_one_that_is_blamed(captured, incidents_in):
+    [incident] = incidents_in(captured(ATTACKS["DHCP: the same, and the first that is ever heard"]()))
+    assert incident.evidence.second.hardware == MALLORY.hardware
 
 
 @pytest.mark.parametrize("name", ["a repeater", "fail-over and back", "a replaced router", "a sleep proxy"])

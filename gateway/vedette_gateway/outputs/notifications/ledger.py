@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from vedette_gateway.records.incident import Key, Topic
+from vedette_gateway.records.incident import Incident, Key
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,16 @@ class Told(msgspec.Struct):
 
     digest_day: int  # of its last digest
     words: dict[Key, Word] = {}
-    all_clears: set[Topic] = set()  # of which its last word is that they are over
+    all_clears: set[tuple[str, str]] = set()  # the nodes' channels of which its last word is "over"
+
+    def thinks_over(self, incident: Incident) -> bool:
+        return not self.all_clears.isdisjoint(_places(incident))
+
+    def note_all_clear(self, incident: Incident) -> None:
+        self.all_clears |= _places(incident)
+
+    def note_alarm(self, incident: Incident) -> None:
+        self.all_clears -= _places(incident)
 
 
 class Wait(msgspec.Struct):
@@ -80,3 +89,7 @@ class Ledger(msgspec.Struct):
         except (msgspec.DecodeError, UnicodeDecodeError):
             log.warning("What the recipients have been told cannot be read, so they are told again what is open")
             return cls()
+
+
+def _places(incident: Incident) -> set[tuple[str, str]]:
+    return {(incident.node, name) for name in incident.channels if incident.source.type == "node"}

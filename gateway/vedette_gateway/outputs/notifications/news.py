@@ -77,7 +77,7 @@ def note_told(told: Told, letter: Sequence[News], cases: Sequence[Case], now_ms:
             word.is_closed = not news.case.is_open
         if news.case.is_open and incident.severity == "alarm":
             begun.add(incident.topic)
-    told.all_clears -= begun
+            told.note_alarm(incident)
     for case in cases:  # the end of what has begun again is no longer news
         word = told.words.get(case.incident.key)
         if word and word.knows_alarm and not case.is_open and case.incident.topic in begun:
@@ -88,7 +88,7 @@ def _is_held_by_mute(case: Case, word: Word, told: Told) -> bool:
     """A mute hides nothing that is worse than what was muted, and never leaves "over" as the last word."""
     incident = case.incident
     is_worse = case.has_outgrown_mute and word.level < incident.level
-    is_thought_over = case.is_open and incident.severity == "alarm" and incident.topic in told.all_clears
+    is_thought_over = case.is_open and incident.severity == "alarm" and told.thinks_over(incident)
     return case.is_muted and not (is_worse or is_thought_over)
 
 
@@ -108,7 +108,7 @@ def _of_open_alarm(case: Case, word: Word, event: list[Case], told: Told) -> New
         return News(case, "worse", can_wait=is_outdone)
     is_like_the_rest = bool(others) and not outdoes(incident, (other.incident for other in others))
     what: What = "escalated" if word.reason == "routed" and incident.escalated else word.reason
-    return News(case, what, can_wait=is_like_the_rest and incident.topic not in told.all_clears)
+    return News(case, what, can_wait=is_like_the_rest and not told.thinks_over(incident))
 
 
 def _reminder(case: Case, untold_ms: int, repeat_ms: float) -> News | None:

@@ -172,9 +172,9 @@ class Notifier:
                 told.digest_day = digest_day
             write = partial(compose, settings, page)
             if letter := line.send_next(waiting, self._seen_s, notify.gather_seconds, write, self._clock.monotonic_s()):
-                # It may arrive although no answer does.
-                ended = [news.incident for news in letter.news if news.is_all_clear]
-                told.all_clears.update(incident.topic for incident in ended if incident.source.type == "node")
+                for news in letter.news:
+                    if news.is_all_clear:  # it may arrive although no answer does
+                        told.note_all_clear(news.incident)
 
     def _digest_day(self) -> int:
         """It turns at the digest's hour."""

@@ -43,7 +43,7 @@ class Routing:
             due = [recipient for recipient in first if ledger.told[recipient].digest_day != digest_day]
             return {} if case.is_muted else dict.fromkeys(due, "routed")
         if case.is_muted and not case.has_outgrown_mute:
-            misled = [recipient for recipient in first if incident.topic in ledger.told[recipient].all_clears]
+            misled = [recipient for recipient in first if ledger.told[recipient].thinks_over(incident)]
             return dict.fromkeys(misled if case.is_open else [], "routed")
 
         wait = ledger.waits.setdefault(incident.key, Wait(self._now_ms))

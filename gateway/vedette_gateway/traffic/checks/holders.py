@@ -12,6 +12,7 @@ MAX_ADDRESSES = 8192
 MAX_HOLDERS = 4  # of one address
 MAX_HELD = 8  # addresses remembered for one hardware address
 MAX_ROUTERS = 64
+MAX_MEMBERS = 64
 OWN_FOR_S = 86_400  # after its last use, an address still counts as a device's own
 ROUTER_OCTETS = (1, 254)  # by custom
 
@@ -60,6 +61,7 @@ class Holders:
         self.by_address: Recent[Address, dict[Hardware, Holder]] = Recent(MAX_ADDRESSES)
         self.router_addresses: Recent[Address, bool] = Recent(MAX_ROUTERS)  # as DHCP and advertisements give them
         self.next_hops: Recent[Hardware, bool] = Recent(MAX_ROUTERS)  # where packets for the internet go
+        self.members: Recent[Hardware, Address] = Recent(MAX_MEMBERS)  # of fail-over groups, with their own addresses
         self._held: Recent[Hardware, list[Address]] = Recent(MAX_ADDRESSES)
 
     def find(self, address: Address, hardware: Hardware) -> Holder | None:
@@ -99,6 +101,11 @@ class Holders:
         if address in self.router_addresses or (is_ipv4(address) and address[-1] in ROUTER_OCTETS):
             return True
         return holder.hardware in self.next_hops and self._neighbouring(holder) == []
+
+    def are_fail_over_pair(self, one: Holder, other: Holder) -> bool:
+        """Both speak VRRP or CARP, and the address that they share is neither one's own."""
+        own = [self.members.get(holder.hardware) for holder in (one, other)]
+        return None not in own and one.address not in own
 
     def other_address(self, time: float, holder: Holder) -> Address | None:
         """One in the same network that is undisputedly this hardware's."""

@@ -2,7 +2,8 @@
 
 That an address moves to other hardware says nothing: leases, new routers, fail-over, repeaters and sleep proxies all
 do that. They *answer* when asked or *announce* the move a few times to all, and the former holder stops using the
-address. An impostor *pushes* its claim on one victim unasked, keeps on, or speaks over a holder who is still there.
+address. An impostor *pushes* its claim on one victim unasked, or speaks over a holder who is still there. Only the
+members of a fail-over group may do the second, when each takes the other for dead.
 """
 
 from math import inf
@@ -141,8 +142,11 @@ class Neighbours:
         has_own = self._holders.other_address(time, claimant) is not None
         if other.heard < run.began - PRESENT_S or (_are_siblings(claimant, other) and not has_own):
             return False
+        if not run.n_pushes and self._holders.are_fail_over_pair(claimant, other):
+            return False
         if time - run.steady_since >= INSISTENT_S and claimant.since > other.since:
-            return has_own or other.heard >= run.began - JUST_HEARD_S
+            is_handover = other.heard <= run.began + HANDOVER_S and _is_gratuitous(claimant.claim)
+            return not is_handover and (has_own or other.heard >= run.began - JUST_HEARD_S)
         return run.n_overrulings >= (2 if self._holders.is_router(other) else 3) and other.claim is not None
 
     def _judge_use(self, time: float, user: Holder) -> Finding | None:
@@ -155,6 +159,8 @@ class Neighbours:
                 continue
             if user.run and user.run.last >= run.began:
                 continue
+            if not run.n_pushes and self._holders.are_fail_over_pair(claimant, user):
+                continue
             has_own = self._holders.other_address(time, claimant) is not None
             is_router = self._holders.is_router(user) and (has_own or not _are_siblings(claimant, user))
             # A bridge may send packets from one hardware address, and do its ARP from another.
@@ -166,6 +172,8 @@ class Neighbours:
     def _judge_race(self, time: float, one: Holder, other: Holder) -> Finding | None:
         """Two answers to one request. In IPv4 a proxy, or a host with two ports, gives them too."""
         owner, newcomer = (one, other) if one.since < other.since else (other, one)
+        if self._holders.are_fail_over_pair(one, other):
+            return None
         if not is_ipv4(one.address):
             return self._accuse(time, newcomer, owner.hardware)
         if newcomer.since - owner.since <= RACE_S:  # both answered from the start, so only another address can tell
@@ -219,6 +227,11 @@ def _is_mobbed(time: float, holder: Holder) -> bool:
 
 def _has_said_the_same(holder: Holder, claim: Claim) -> bool:
     return holder.claim is not None and (holder.claim.told, holder.claim.is_reply) == (claim.told, claim.is_reply)
+
+
+def _is_gratuitous(claim: Claim | None) -> bool:
+    """In the form that RFC 5227 and 4861 give an announcement. Spoofing tools send a reply to nobody instead."""
+    return claim is not None and (claim.told == claim.address or (not is_ipv4(claim.told) and _is_to_all(claim.told)))
 
 
 def _is_to_all(told: Address) -> bool:

@@ -1,7 +1,8 @@
 """A second DHCP server or IPv6 router.
 
 The two of a fail-over pair tell clients the same, and a replacement finds its predecessor gone. So it takes a
-newcomer who says something else while the first one is still there.
+newcomer who says something else while the first one is still there. A second DHCP server that says the same is
+only worth a notice.
 """
 
 from dataclasses import dataclass, field
@@ -46,6 +47,7 @@ class _Server:
     first_s: float
     last_s: float
     finding: Finding | None = None
+    is_noted: bool = False  # as one that says the same
     clients: Recent[Hardware, bool] = field(default_factory=lambda: Recent(MAX_CLIENTS))
 
 
@@ -86,6 +88,9 @@ class Servers:
             server.finding = server.finding._replace(time=time)
             return server.finding
         server.finding = None
+        if len(servers) > 1 and _is_likelier_first(server, servers[0], time):
+            servers.remove(server)
+            servers.insert(0, server)
         place = servers.index(server)
         for first in servers[:place]:
             if not first.finding and (finding := self._judge(time, first, server)):
@@ -102,7 +107,7 @@ class Servers:
             ):
                 second.finding = finding
                 return finding
-        return None
+        return self._note_like_server(time, servers, server)
 
     def hear(self, time: float, address: Address, hardware: Hardware) -> Finding | None:
         """An awaited address was used."""
@@ -114,6 +119,19 @@ class Servers:
             return None
         second.finding = self._judge(time, first, second)
         return second.finding
+
+    def _note_like_server(self, time: float, servers: list[_Server], serving: _Server) -> Finding | None:
+        """Once for each, when it and the first are known to serve side by side."""
+        first = servers[0]
+        if first.offer.role != "DHCP server" or any(server.finding for server in servers):
+            return None
+        for second in servers[1:] if serving is first else [serving]:
+            are_both_there = time - first.last_s <= TOGETHER_S and time - second.last_s <= QUIET_S
+            is_news = are_both_there and not second.is_noted and second.offer.address != first.offer.address
+            if is_news and (finding := self._finding(time, first, second, None, "")):
+                second.is_noted = True
+                return finding._replace(name="second DHCP server that says the same")
+        return None
 
     def _is_there(self, first: _Server, since_s: float, second: _Server) -> bool:
         if first.last_s >= since_s:
@@ -136,7 +154,13 @@ class Servers:
 
     def _judge(self, time: float, first: _Server, second: _Server) -> Finding | None:
         difference = _difference(first.offer, second.offer, is_settled=second.first_s - first.first_s > SETTLED_S)
-        if difference is None or not self._share_a_link(first, second):
+        difference = difference or _omission(first, second)
+        return difference and self._finding(time, first, second, *difference)
+
+    def _finding(
+        self, time: float, first: _Server, second: _Server, differs_in: Difference | None, offered: str
+    ) -> Finding | None:
+        if not self._share_a_link(first, second):
             return None
         one, other = (
             party(offer.address, offer.hardware or self._holders.last_heard(offer.address)[1])
@@ -144,7 +168,6 @@ class Servers:
         )
         if one.hardware and one.hardware == other.hardware:  # one machine that serves two networks
             return None
-        differs_in, offered = difference
         role = first.offer.role
         evidence = SecondServer(role=role, first=one, second=other, differs_in=differs_in, offered=offered)
         return Finding(time, f"second {role}", one.address, other.hardware or other.address, evidence, QUIET_S)
@@ -158,6 +181,25 @@ def _has_joined(former: Offer, offer: Offer) -> bool:
     """Many devices serve DHCP while they are set up, and then join the network as its client."""
     is_client = bool(offer.client) and former.hardware == offer.client
     return is_client and network_of(former.address) not in map(network_of, offer.networks)
+
+
+def _is_likelier_first(server: _Server, first: _Server, time: float) -> bool:
+    """Of two that are first heard together, one that names no router can lead nobody astray."""
+    is_plain = server.offer.role == "DHCP server" and server.offer.hardware and not server.offer.routers
+    return bool(is_plain and first.offer.routers and time - first.first_s <= TOGETHER_S)
+
+
+def _omission(first: _Server, second: _Server) -> tuple[Difference, str] | None:
+    """What only one of two DHCP servers gives. A server leaves out the name server if a client does not ask for it."""
+    one = first.offer
+    other = second.offer
+    if one.role != "DHCP server" or not (one.hardware and other.hardware):  # only an offer shows what it leaves out
+        return None
+    if bool(one.routers) != bool(other.routers):
+        return "router", to_text(min(other.routers)) if other.routers else ""
+    if bool(one.name_servers) != bool(other.name_servers) and not first.clients.keys().isdisjoint(second.clients):
+        return "name server", to_text(min(other.name_servers)) if other.name_servers else ""
+    return None
 
 
 def _signs(first: _Server, second: _Server) -> list[Address]:

@@ -32,6 +32,7 @@ class Received(NamedTuple):
     to: str
     title: str
     body: str
+    incidents: tuple = ()  # that it tells of
 
 
 class Phones:
@@ -44,12 +45,12 @@ class Phones:
             self._calls.append((self.clock.monotonic + ANSWER_WITHIN_S, answer))
             return answer
         if name not in self.refusing:
-            self.take(name, letter.title, letter.body)
+            self.take(name, letter.title, letter.body, tuple(news.incident for news in letter.news))
         answer.set_result(name not in self.refusing)
         return answer
 
-    def take(self, name, title, body):
-        self.received.append(Received(self.clock.monotonic, name, title, body))
+    def take(self, name, title, body, told=()):
+        self.received.append(Received(self.clock.monotonic, name, title, body, told))
 
     def time_out(self):
         for until_s, answer in self._calls:
