@@ -36,6 +36,7 @@ class Judge:
         self.last_word = {}  # by phone, node and channel: whether it was "over"
         self.promised_s = {}  # by key and name
         self.since_s = {}  # since when each lasting condition has held
+        self.first_offsets = {}  # the correction that each alarm opened under
         self.paused_s = {}  # when each node last was
         self.n_read, self.busy_until_s, self.damage_told_s = 0, 0, 0
         self.n_checked = dict.fromkeys(["alarm", "escalation", "all-clear", "recovery", "settings"], 0)
@@ -109,16 +110,21 @@ class Judge:
             self.require(has_cause or incident.ending == "superseded", "ended for no reason", incident)
 
     def has_been_cold(self, incident, since_s):
-        """Whether two readings that lie five minutes apart show it, with no warm one between them."""
+        """Whether two readings that lie five minutes apart show it, with no warm one between them.
+
+        They count without a correction that came during the alarm. Then that has done the waiting, and one will do.
+        """
+        offset = self.first_offsets[incident.key]
+        needed_s = CLEAR_S if offset == self.offset(incident.node) else 0
         first = None
         for sample in self.world.nodes[incident.node].delivered:
             value = sample.message["temperature"]
-            if value > incident.evidence.bound:
+            if value + offset > incident.evidence.bound:
                 first = None
             elif value != ERROR_CODE:
                 first = first or sample
                 apart_s = max(sample.time_s - first.time_s, (sample.message["ts"] - first.message["ts"]) / 1000)
-                if apart_s >= CLEAR_S and sample.time_s >= since_s:
+                if apart_s >= needed_s and sample.time_s >= since_s:
                     return True
         return False
 
@@ -136,7 +142,8 @@ class Judge:
             self.audible_since_s.pop(key, None)
             self.promised_s.pop(key, None)
         for key in now_open.keys() - self.open.keys():
-            self.first_seen_s[key] = self.now_s
+            self.first_seen_s.setdefault(key, self.now_s)
+            self.first_offsets.setdefault(key, self.offset(key[0]))
             self.hurry(SILENCE_TOLD_WITHIN_S if key[1] == "silent" else TOLD_WITHIN_S)
         self.open = now_open
 
@@ -145,7 +152,11 @@ class Judge:
             node = self.world.nodes[name]
             is_watched = not self.was_paused_lately(name)
             is_sending = node.is_powered and node.is_online
-            kinds = [(one.incident.kind, one.incident.channels[:1]) for one in self.open.values() if one.incident.node == name]
+            kinds = [
+                (one.incident.kind, one.incident.channels[:1])
+                for one in self.open.values()
+                if one.incident.node == name
+            ]
             calm_s = self.calm_s("settings", "start")
             for channel, value in node.values.items():
                 passed = self.passed(name, channel, value) if value != ERROR_CODE else []
@@ -166,7 +177,7 @@ class Judge:
         working = {name for name, phone in phones.items() if phone not in world.phones.refusing | world.phones.hanging}
         for key, stored in self.open.items():
             incident = stored.incident
-            is_muted = world.mutes.get(incident.topic, 0) + COARSE_STEP_S > self.now_s
+            is_muted = self.may_be_muted(incident)
             is_acknowledged = world.acknowledged.get(key, -1) >= incident.level
             if incident.kind != "anomaly":
                 self.require(is_acknowledged or not stored.acknowledged, "acknowledged by another's word", key)
@@ -181,7 +192,9 @@ class Judge:
             routed_s = self.held_for_s(key, True, (str(routes), stored.acknowledged))
             if routed_s == 0:
                 self.hurry()
-            settled_s = min(self.calm_s("settings", "start", "clock"), self.calm_s("phones") - PHONE_SETTLES_S, routed_s)
+            settled_s = min(
+                self.calm_s("settings", "start", "clock"), self.calm_s("phones") - PHONE_SETTLES_S, routed_s
+            )
             if settled_s < within_s:
                 continue
             first = {name for route in routes for name in route["to"]} | set(world.settings["notify"]["urls"])
@@ -244,8 +257,7 @@ class Judge:
         return [limit for limit in self.world.settings["limits"] if limit["node"] == node]
 
     def passed(self, node, name, raw):
-        corrections = self.world.settings["corrections"]
-        value = raw + sum(one["offset"] for one in corrections if (one["node"], one["channel"]) == (node, name))
+        value = raw + self.offset(node) * (name == "temperature")
         return [limit for limit in self.limits(node) if limit["channel"] == name and value > limit["above"]]
 
     def routes(self, incident):
@@ -261,6 +273,20 @@ class Judge:
             for route in self.world.settings["notify"]["routes"]
             if group in route.get("groups", [group]) and is_on_duty(route.get("hours", "00:00-00:00"))
         ]
+
+    def may_be_muted(self, incident):
+        """A gateway that was down while its clock was set back can only go by that clock."""
+        mute = self.world.mutes.get(incident.topic)
+        if (
+            mute
+            and self.world.forgot_s >= mute.since_s
+            and mute.until_ms + 1000 * COARSE_STEP_S > self.world.clock.wall
+        ):
+            return True
+        return bool(mute) and mute.until_s + COARSE_STEP_S > self.now_s
+
+    def offset(self, node):
+        return sum(one["offset"] for one in self.world.settings["corrections"] if one["node"] == node)
 
     def was_paused_lately(self, node):
         if self.world.gateway and self.world.page.pauses.at(node, self.world.clock.wall):

@@ -2,6 +2,8 @@
 
 import inspect
 import textwrap
+from collections.abc import Callable
+from typing import NamedTuple
 
 from vedette_gateway.daemon.settings_keeper import SettingsKeeper
 from vedette_gateway.detection.correction_steps import CorrectionSteps
@@ -15,49 +17,72 @@ from vedette_gateway.outputs.notifications.routing import Routing
 from vedette_gateway.pipeline import site_events
 from vedette_gateway.pipeline.watch import Watch
 
-_LAST_VALUE_CLOSES = [
-    (Excursion.hold, "elif bound.is_contact:", "else:"),
-    (NodeLimits.run_clock, "not limits.timeline.repeats_itself()", "True"),
-]
 
-# For each, the functions to change, with a piece of their text and what takes its place.
+class Edit(NamedTuple):
+    function: Callable
+    old: str  # a piece of its text
+    new: str
+
+
+class Safeguard(NamedTuple):
+    seed: int  # of a sequence that breaks a rule without it
+    edits: list[Edit]
+
+
+_LAST_VALUE_CLOSES = [
+    Edit(Excursion.hold, "elif bound.is_contact:", "else:"),
+    Edit(NodeLimits.run_clock, "not limits.timeline.repeats_itself()", "True"),
+]
+_ONLY_AFTER_A_RESTART = [
+    Edit(Watch._is_heard, " or node not in self._heard or node in self.silence.incidents", ""),
+    Edit(Watch.run_clock, "self._is_heard(node)", "self._is_heard(node) and node not in self._heard"),
+]
+_STORE_FIRST = "is_to_be_written and context.pipeline.checkpoint(); context.pipeline.apply("
+_ONLY_AS_IT_OPENS = "first = set() if incident.key in ledger.waits else first; wait = ledger"
+
 SAFEGUARDS = {
-    "no all-clear while it thaws again": [
-        (cases._doubt, "if ended.kind not in", "if True or ended.kind not in"),
-        (news._of_ended_alarm, "incident.topic in open_topics", "False"),
-    ],
-    "a mute leaves no all-clear standing": [(Told.thinks_over, "return not", "return False and")],
-    "a dead probe ends nothing": _LAST_VALUE_CLOSES,
-    "a dead node ends nothing": [
-        *_LAST_VALUE_CLOSES,
-        (Watch._is_heard, " or node not in self._heard or node in self.silence.incidents", ""),
-        (Watch.run_clock, "self._is_heard(node)", "self._is_heard(node) and node not in self._heard"),
-    ],
-    "limits follow a clock that goes back": [(Watch._detect, "if checks and has_clock", "if False and has_clock")],
-    "escalation follows a clock that goes back": [(Notifier._follow_clock, "step_ms >= MIN_CLOCK_STEP_MS", "False")],
-    "a correction is no recovery": [(CorrectionSteps.with_true_ending, "size * incident.excess >= 0", "True")],
-    "an empty or cut file is refused": [(SettingsKeeper._undamaged_text, "if self._text and", "if False and")],
-    "a mistyped file stops nothing": [(SettingsKeeper.start_components, "if not self._text or", "if True or")],
-    "a change needs no store": [
-        (SettingsKeeper._change, "    context.pipeline.apply(", "    is_to_be_written and context.pipeline.checkpoint()\n    context.pipeline.apply(")
-    ],
-    "a limit is acknowledged by itself": [
-        (site_events.acknowledged_with, "    incident = stored.incident", "    return open_others(database, stored)")
-    ],
-    "a new address is told what is open": [
-        (Routing._concerned, "    wait = ledger", "    first = set() if incident.key in ledger.waits else first\n    wait = ledger"),
-        (Routing._concerned, "if first <= self", "if first and first <= self"),
-    ],
-    "others get what cannot be delivered": [(Line.is_unreachable, "return self", "return False and self")],
-    "an edit of a route puts off no escalation": [
-        (Routing._second_recipients, "    for route in self._routes(", "    wait.promised.clear()\n    for route in self._routes(")
-    ],
+    "no all-clear while it thaws again": Safeguard(
+        5,
+        [
+            Edit(cases._doubt, "if ended.kind not in", "if True or ended.kind not in"),
+            Edit(news._of_ended_alarm, "incident.topic in open_topics", "False"),
+        ],
+    ),
+    "a mute leaves no all-clear standing": Safeguard(88, [Edit(Told.thinks_over, "return not", "return False and")]),
+    "a dead probe ends nothing": Safeguard(5, _LAST_VALUE_CLOSES),
+    "a restart ends no dead node's alarm": Safeguard(9, _LAST_VALUE_CLOSES + _ONLY_AFTER_A_RESTART),
+    "limits follow a clock that goes back": Safeguard(7, [Edit(Watch._detect, "if checks and", "if False and")]),
+    "so does escalation": Safeguard(9, [Edit(Notifier._follow_clock, "step_ms >= MIN_CLOCK_STEP_MS", "False")]),
+    "a correction is no recovery": Safeguard(
+        8, [Edit(CorrectionSteps.with_true_ending, "size * incident.excess >= 0", "True")]
+    ),
+    "an empty or cut file is refused": Safeguard(
+        0, [Edit(SettingsKeeper._undamaged_text, "if self._text and", "if False and")]
+    ),
+    "a mistyped file stops nothing": Safeguard(
+        0, [Edit(SettingsKeeper.start_components, "if not self._text or", "if True or")]
+    ),
+    "a change needs no store": Safeguard(18, [Edit(SettingsKeeper._change, "context.pipeline.apply(", _STORE_FIRST)]),
+    "a limit is acknowledged by itself": Safeguard(
+        5, [Edit(site_events.acknowledged_with, "incident = stored.incident", "return open_others(database, stored)")]
+    ),
+    "a new recipient is told what is open": Safeguard(
+        0,
+        [
+            Edit(Routing._concerned, "wait = ledger", _ONLY_AS_IT_OPENS),
+            Edit(Routing._concerned, "if first <= self", "if first and first <= self"),
+        ],
+    ),
+    "others get what cannot be delivered": Safeguard(1, [Edit(Line.is_unreachable, "return", "return False and")]),
+    "an edit of a route puts off no escalation": Safeguard(
+        136, [Edit(Routing._second_recipients, "    for route in", "    wait.promised.clear()\n    for route in")]
+    ),
 }
 
 
 def take_out(name, monkeypatch):
     sources = {}
-    for function, old, new in SAFEGUARDS[name]:
+    for function, old, new in SAFEGUARDS[name].edits:
         source = sources.get(function) or textwrap.dedent(inspect.getsource(function))
         assert old in source, f"{function.__qualname__} has changed, and so must the way to take out {name!r}"
         sources[function] = source.replace(old, new, 1)

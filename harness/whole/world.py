@@ -26,6 +26,12 @@ class Sample(NamedTuple):
     message: dict
 
 
+class Mute(NamedTuple):
+    since_s: float
+    until_s: float
+    until_ms: int  # by the clock as it then was
+
+
 class Node:
     """It keeps each reading until that is confirmed, and its clock follows the gateway's."""
 
@@ -40,11 +46,15 @@ class Node:
             return
         self.due_s = clock.monotonic + PERIOD_S
         self.n_measured += 1
-        wobble = {"humidity": 40 + self.n_measured % 3 / 10}
-        self.queue.append(Sample(clock.monotonic, {"boot": 1, "seq": self.n_measured, "ts": clock.wall, **wobble, **self.values}))
+        numbers = {"boot": 1, "seq": self.n_measured, "ts": clock.wall}
+        self.queue.append(Sample(clock.monotonic, numbers | self.reading(self.n_measured)))
         if self.is_online and site.gateway:
             site.publish(self.name, [sample.message for sample in self.queue], self.confirm)
-            self.delivered += [one for one in self.queue if not self.delivered or one.time_s > self.delivered[-1].time_s]
+            last_s = self.delivered[-1].time_s if self.delivered else 0
+            self.delivered += [sample for sample in self.queue if sample.time_s > last_s]
+
+    def reading(self, number):
+        return {"humidity": 40 + number % 3 / 10} | self.values
 
     def confirm(self, _, payload):
         seqs = set(json.loads(payload)["seqs"])
@@ -55,12 +65,13 @@ class World(Site):
     def __init__(self, folder, monkeypatch, seed):
         super().__init__(folder, monkeypatch)
         self.rng, self.story = random.Random(seed), []
-        self.nodes = {name: Node(name, temperature=COLD) for name in FREEZERS} | {"office": Node("office", temperature=21.0)}
-        self.nodes["fish"].values["door"] = 0
+        nodes = [Node("fish", temperature=COLD, door=0), Node("vaccine", temperature=COLD)]
+        self.nodes = {node.name: node for node in [*nodes, Node("office", temperature=21.0)]}
         self.changed_s = dict.fromkeys(["settings", "phones", "start", "clock"], self.clock.monotonic)
-        self.mutes = {}  # by topic: when it ends
+        self.mutes = {}  # by topic
         self.acknowledged = {}  # by key: the incident's level then
         self.forgot_s = 0  # when the gateway last lost what it had in memory alone
+        self._turned_s = 0  # with a store to write to
         self.damage = None
         self.is_locked = self.is_damage_to_be_told = False
         self.settings = self._first_settings()  # those that should be in force
@@ -77,6 +88,11 @@ class World(Site):
 
     def step(self, seconds):
         self.run(seconds, seconds)
+        if self.gateway and not self.context.loop.store_problem:
+            self._turned_s = self.clock.monotonic
+        self._note_stored()
+
+    def _note_stored(self):
         if self.gateway and not self.is_locked and not self.context.loop.store_problem:
             self._stored_settings = deepcopy(self.settings)
 
@@ -162,20 +178,19 @@ class World(Site):
 
     def mute(self):
         if incident := self._an_alarm():
-            hours = self.pick([0, 0.15, 0.3, 24])
-            if self._do(commands.Mute(incident.id, hours)):
-                self.mutes[incident.topic] = self.clock.monotonic + hours * 3600
+            self._mute(incident, self.pick([0, 0.15, 0.3, 24]))
 
     def mute_through_a_second_thaw(self):
         """Its parts seldom come in this order by themselves."""
         node = self.freezer()
-        for value, seconds in ((THAWED, 480), (COLD, 420), (THAWED, 0)):
-            node.values["temperature"] = value
-            yield seconds
-            for incident in self.incidents("limit"):
-                is_own = incident.node == node.name and incident.closed is None
-                if seconds == 480 and is_own and self._do(commands.Mute(incident.id, 0.3)):
-                    self.mutes[incident.topic] = self.clock.monotonic + 0.3 * 3600
+        node.values["temperature"] = THAWED
+        yield 480
+        for incident in self.incidents("limit"):
+            if incident.node == node.name and incident.closed is None:
+                self._mute(incident, 0.3)
+        node.values["temperature"] = COLD
+        yield 420
+        node.values["temperature"] = THAWED
 
     def acknowledge(self):
         if incident := self._an_alarm():
@@ -210,6 +225,7 @@ class World(Site):
         if self._do(commands.DescribeNodes({node: NodeChange(group=group)})):
             self.settings["nodes"][node]["group"] = group
             self.note("taken", "settings")
+            self._note_stored()
 
     # The file
 
@@ -218,7 +234,9 @@ class World(Site):
         name = self.pick(["urls", "urls", *PEOPLE])
         fresh = f"{name}{len(self.story)}"
         if name == "urls":
-            notify["urls"] = self.pick([[], [address(fresh)], [*notify["urls"][-1:], address(fresh)], notify["urls"][1:]])
+            notify["urls"] = self.pick(
+                [[], [address(fresh)], [*notify["urls"][-1:], address(fresh)], notify["urls"][1:]]
+            )
         else:
             notify["recipients"][name] = address(fresh)
         yield from self.mend_file()
@@ -269,7 +287,8 @@ class World(Site):
         return {name: url.rpartition("/")[2] for name, url in urls.items()}
 
     def _start_again(self):
-        if self.is_locked or self.settings != self._stored_settings:
+        has_missed_clock_step = self.changed_s["clock"] >= self._turned_s
+        if self.is_locked or self.settings != self._stored_settings or has_missed_clock_step:
             self.forgot_s = self.clock.monotonic
         if self.damage:
             self.settings = deepcopy(self._stored_settings)
@@ -278,6 +297,13 @@ class World(Site):
         self.note("started", "start")
         if not self.damage and "cut short" in self.problems().get("settings", ""):  # an edit that was never stored
             self._do(commands.ReloadSettings())
+
+    def _mute(self, incident, hours):
+        if self._do(commands.Mute(incident.id, hours)):
+            now_s = self.clock.monotonic
+            self.mutes[incident.topic] = Mute(
+                now_s, now_s + hours * 3600, hours and self.clock.wall + hours * 3_600_000
+            )
 
     def _do(self, command):
         with suppress(sqlite3.OperationalError):  # which the page shows as a failure
@@ -289,6 +315,7 @@ class World(Site):
             place = entries.index(old) if old else len(entries)
             entries[place : place + 1] = [new] if new else []
             self.note(f"now {new}", "settings")
+            self._note_stored()
 
     def _an_alarm(self):
         alarms = [incident for incident in self.incidents() if incident.severity == "alarm"]
@@ -299,7 +326,11 @@ class World(Site):
 
     def _limit(self):
         place = self.rng.choice([{"node": name} for name in FREEZERS])
-        return place | {"channel": "temperature", "above": self.rng.choice([-15, -10, 5]), "minutes": self.rng.choice([0, 5])}
+        return place | {
+            "channel": "temperature",
+            "above": self.rng.choice([-15, -10, 5]),
+            "minutes": self.rng.choice([0, 5]),
+        }
 
     def _route(self):
         to, then = self.rng.sample(PEOPLE, 2)
@@ -349,7 +380,7 @@ class World(Site):
         now_ms = self.clock.wall
         for node in self.nodes.values():
             minutes = range(200 if node.name == "office" else 50, 0, -1)
-            self.publish(node.name, [{"ts": now_ms - 60_000 * n, "humidity": 40 + n % 3 / 10} | node.values for n in minutes])
+            self.publish(node.name, [{"ts": now_ms - 60_000 * n} | node.reading(n) for n in minutes])
 
 
 MOVES = {

@@ -5,7 +5,7 @@ from datetime import UTC
 import numpy as np
 import pytest
 
-from harness.rooms import DAY, detect, minute, readings
+from harness.rooms import DAY, detect, minute, overheat, plain_room, readings
 from vedette_gateway.commands.types import MarkNormal, RelearnNode
 from vedette_gateway.store import events
 from vedette_gateway.wording.marks import describe_coverage
@@ -84,7 +84,7 @@ def test_a_mark_covers_like_size_length_and_hour(bench, later, is_raised):
 
 
 def test_an_event_that_is_marked_as_it_goes_on_raises_nothing_more_unless_it_stays(bench):
-    found = freezer(11, (FIRST, 180, -8), (FIRST + DAY + 400, 3 * DAY, -8))
+    found = freezer(11, (FIRST, 90, -8), (FIRST + DAY + 400, 3 * DAY, -8))
     for start, end in ((0, FIRST + 60), (FIRST + 60, FIRST + DAY + 460)):
         bench.execute(MarkNormal(bench.feed(since(until(found, end), start)).incidents()[-1].id))
     incidents = bench.feed(since(found, FIRST + DAY + 460)).incidents()
@@ -98,5 +98,15 @@ def test_taking_a_mark_back_opens_a_fault_that_goes_on_again(bench):
     assert bench.incidents()[0].ending == "marked_normal"
     bench.restart()
     bench.execute(MarkNormal(alarm.id, on=False))
-    assert events.after(bench.database, 0)[-1][1:3] == ("reopened", "now")
+    assert events.after(bench.database, 0)[-1].what == "reopened"
     assert [one.closed for one in bench.feed(since(found, FIRST + 60)).incidents()] == [None]
+
+
+def test_a_room_that_is_marked_and_stays_hot_is_raised_again_when_the_page_said(bench):
+    found = readings(a=overheat(plain_room(7), 6 * DAY, rise=15, minutes=600))
+    [alarm] = bench.feed(found[: 6 * DAY + 50]).incidents()
+    bench.execute(MarkNormal(alarm.id))
+    _, again = bench.feed(found[6 * DAY + 50 : 6 * DAY + 400]).incidents()
+    promised_ms = alarm.pattern.began + alarm.pattern.longest_ms
+    assert alarm.pattern.longest_ms < 2 * 3_600_000
+    assert 0 <= again.opened - promised_ms <= 10 * 60_000

@@ -222,6 +222,59 @@ def test_a_store_that_is_over_its_size_at_once_keeps_all_for_two_weeks(tmp_path)
     assert "have not reached InfluxDB" in summary(bench.incidents()[0])
 
 
+def kept_for_days(bench, days):
+    """Returns how many readings there are after each day, of which each brings one."""
+    upkeep, counts = bench.start(Retention), []
+    for _ in range(days):
+        for _ in range(10):
+            upkeep.tick_store()
+        counts.append(bench.counts()["readings"])
+        bench.clock.advance(86_400)
+        seq = round(bench.clock.monotonic)
+        bench.send(reading(seq, ts=bench.clock.wall))
+        bench.pipeline.checkpoint()
+    return counts
+
+
+@pytest.mark.parametrize("is_first_start", [False, True], ids=["as an edit", "with an upgrade"])
+def test_a_shorter_age_is_told_and_drops_nothing_for_two_weeks(bench, is_first_start):
+    kept_for_days(bench, 30)
+    if is_first_start:
+        bench.database.execute("DELETE FROM meta WHERE key IN ('kept_s', 'asked_s')")
+    bench.settings = Settings(store=Store(keep_days=4))
+    bench.restart()
+    counts = kept_for_days(bench, 7)
+    [warning] = bench.incidents("limit")
+    assert (warning.severity, warning.closed) == ("alarm", None)
+    assert "readings older than 4 days will be dropped from about 2026-05-25" in summary(warning)
+    bench.restart()
+    counts += kept_for_days(bench, 9)
+    assert counts[:14] == list(range(30, 44))
+    assert counts[-1] < 10
+    assert [one.ending for one in bench.incidents("limit")] == ["took_effect"]
+
+
+def test_a_slip_in_the_age_that_is_mended_in_time_costs_nothing(bench):
+    kept_for_days(bench, 30)
+    for days in (4, 400):
+        bench.pipeline.apply(Settings(store=Store(keep_days=days)))
+        counts = kept_for_days(bench, 10)
+    assert (counts[-1], bench.incidents("limit")[0].ending) == (49, "withdrawn")
+
+
+def test_a_smaller_size_has_two_weeks_of_its_own(bench):
+    fill(bench, 0, 3000)
+    bench.pipeline.apply(Settings(store=Store(max_gb=retention.used_bytes(bench.database) * 1.09 / 1e9)))
+    bench.start(Retention).tick_store()
+    bench.database.execute("UPDATE meta SET value = value + 20 * 86400 WHERE key = 'running_s'")
+    bench.pipeline.apply(Settings(store=Store(max_gb=0.00005)))
+    assert kept_for_days(bench, 13)[-1] == 3012
+
+
+def test_three_years_are_kept_by_default():
+    assert Store().keep_days > 3 * 366
+
+
 @pytest.mark.parametrize("hours", [1, 40, 24 * 30])
 def test_a_chart_shows_a_spike_at_any_span_saved_or_not(bench, hours):
     fill(bench, 0, 2000)

@@ -1,4 +1,4 @@
-"""What the first release stored opens whole, and saved state that no longer fits is rebuilt."""
+"""What the releases stored opens whole, and saved state that no longer fits is rebuilt."""
 
 import json
 import lzma
@@ -81,6 +81,42 @@ def test_a_released_store_that_is_damaged_is_repaired_in_its_own_format(released
     damage_marker(released.database).touch()
     repair(released.database)
     assert assert_whole(released)[1].incident.source.type == "host"
+
+
+@pytest.fixture
+def shop(open_site):
+    """As 0.2.0 left it. The chef's address had been refusing for the last eight minutes, and the wine is muted."""
+    site, folder = open_site(), RELEASED.with_name("0.2.0")
+    site.state.database.write_bytes(lzma.decompress((folder / "vedette.sqlite.xz").read_bytes()))
+    site.write((folder / "vedette.toml").read_text())
+    site.clock.wall = 1_775_867_100_000
+    site.values = {"milk": 9, "fish": 9, "cake": 4, "wine": 4, "eggs": 4}
+    return site
+
+
+def told(messages):
+    return sorted((one.to, line.split(": ")[0], "over" in line) for one in messages for line in one.body.split("\n"))
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_upgrade_sends_what_waited_and_nothing_again(shop, is_killed):
+    shop.start()
+    if is_killed:
+        shop.kill().start()
+    assert not shop.pipeline.checkpoint_is_due(), "nothing had to be learned again"
+    assert told(shop.run(600)) == [
+        ("chef", "A message that waits", False),
+        ("chef", "cake", True),
+        ("chef", "fish", False),
+    ]
+    assert told(shop.stop().start().run(2220)) == []
+    assert told(shop.run(420)) == [("owner", "fish", False), ("owner", "milk", False)], "an hour after they opened"
+    assert told(shop.run(3600, 30)) == [("chef", "wine", True), ("office", "wine", True)], "the mute has ended"
+    assert any("eggs: notice" in one.title for one in shop.run(7 * 3600, 300))
+
+
+def test_a_channel_that_came_only_in_a_pause_before_the_upgrade_is_exported(shop):
+    assert vedette("export", "--state", shop.state.path).stdout.startswith("time,node,temperature,door\n")
 
 
 def arrays(saved):

@@ -34,6 +34,7 @@ class PublisherWatch:
         "_behind_since",
         "_changed_since_s",
         "_last",
+        "_last_new_ms",
         "_last_new_s",
         "_looked_up_s",
         "_newest_ms",
@@ -47,6 +48,7 @@ class PublisherWatch:
         self._newest_ms = newest_ms or 0
         self._last: Reading | None = None  # with the time that it gave
         self._last_new_s = inf
+        self._last_new_ms = 0  # by the gateway's clock
         self._same_time_since_s = 0.0
         self._behind_since: tuple[int, float] | None = None  # its own time, and the gateway's
         self._changed_since_s: float | None = None  # when a repeat first had other values than its original
@@ -57,6 +59,7 @@ class PublisherWatch:
         """For a reading that is no repeat. If its clock is at fault, it gets the time of arrival."""
         last = self._last
         self._last_new_s = now_s
+        self._last_new_ms = now_ms
         if last is None or reading.time != last.time:
             self._last = reading
             self._same_time_since_s = now_s
@@ -104,9 +107,9 @@ class PublisherWatch:
         """After the gateway's clock and the node's went back together, a `ts` may come again."""
         if reading.estimated or abs(reading.time - now_ms) > MAX_FUTURE_MS:
             return False
-        is_next = reading.time > last.time or last.time > now_ms + MAX_FUTURE_MS
-        has_gone_back = has_clock_gone_back(self._newest_ms, reading.time, now_ms)
-        return reading.time > self._newest_ms or (has_gone_back and is_next)
+        if not has_clock_gone_back(self._newest_ms, reading.time, now_ms):
+            return reading.time > self._newest_ms
+        return reading.time > last.time or now_ms < self._last_new_ms - MIN_STEP_MS
 
     def _is_new_at_frozen_time(self, reading: Reading, last: Reading, now_ms: int, now_s: float) -> bool:
         if reading.estimated and reading.time == now_ms:  # its `ts` is no time at all, so only the pace tells

@@ -200,7 +200,6 @@ class StoreFilling(_Evidence, frozen=True, kw_only=True):
 
 class KeptShorter(_Evidence, frozen=True, kw_only=True):
     keep_days: float
-    days_before: float
     dropping_from: str  # a date
 
 

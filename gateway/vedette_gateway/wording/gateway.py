@@ -20,8 +20,7 @@ def describe_filling(filling: StoreFilling) -> str:
 
 
 def describe_shortening(shorter: KeptShorter) -> str:
-    days = f"{shorter.keep_days:g}"
     return (
-        f"store.keep_days was lowered from {shorter.days_before:g} to {days}, so readings older than {days} days will"
-        f" be dropped from about {shorter.dropping_from}. To keep them, raise it again or run `vedette export`"
+        f"store.keep_days was lowered, so readings older than {shorter.keep_days:g} days will be dropped from about"
+        f" {shorter.dropping_from}. To keep them, raise it again or run `vedette export`"
     )

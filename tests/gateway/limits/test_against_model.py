@@ -39,6 +39,8 @@ def model(values, minutes):
         if value is not None and value > ABOVE and count >= delay and not is_open:
             is_open = True
             alarms.append([second, None, peak])
+        if is_open and value <= ABOVE and second in values and was_silence(sorted(values), second):
+            inside_for = 0
         if is_open and inside_for >= clear and values.get(second, ABOVE + 1) <= ABOVE:  # a reading bears it out
             is_open, count, alarms[-1][1] = False, 0, second - inside_for + clear
         if not is_open and not count:

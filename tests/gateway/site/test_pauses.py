@@ -1,5 +1,7 @@
 """Pauses and corrections, and how each could hide a thaw."""
 
+import csv
+import io
 from datetime import UTC, datetime
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 from harness.pipeline import Bench
 from harness.rooms import DAY, overheat, plain_room, readings
 from vedette_gateway.commands.types import StartPause
+from vedette_gateway.logs.write import write_log
 from vedette_gateway.settings.pauses import Pauses
 from vedette_gateway.settings.schema import Correction, Limit, Settings, WeeklyPause
 from vedette_gateway.store.history import stored_history
@@ -79,3 +82,15 @@ def test_limits_judge_the_corrected_value_and_the_raw_one_is_stored(tmp_path, ra
     bench.restart()
     assert len(bench.live(*[raw] * 8).incidents("limit")) == n_alarms
     assert {one.values["temperature"] for one in bench.stored()} == {raw}
+
+
+@pytest.mark.parametrize("is_batched", [False, True])
+def test_a_channel_that_comes_only_during_a_pause_is_exported(bench, is_batched):
+    bench.live(4, 4).execute(StartPause("Delivery", 5, ["a"]))
+    rows = [{"ts": bench.clock.wall + n * 60_000, "temperature": 4} | ({"door": 1} if n == 1 else {}) for n in range(4)]
+    bench.clock.advance(240)
+    for payload in [rows] if is_batched else rows:
+        bench.send(payload)
+    bench.pipeline.checkpoint()
+    write_log(bench.database, output := io.StringIO())
+    assert [row["door"] for row in csv.DictReader(output.getvalue().splitlines())] == ["", "", "", "1.0", "", ""]

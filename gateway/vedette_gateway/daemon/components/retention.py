@@ -98,10 +98,7 @@ class Retention(DaemonComponent):
             conditions.end(AGE, "took_effect" if is_same else "withdrawn")
         if shortening is None:
             return limits
-        date = self._date_in(shortening.days_left)
-        shorter = KeptShorter(
-            keep_days=limits.keep_days, days_before=round(shortening.kept_days, 1), dropping_from=date
-        )
+        shorter = KeptShorter(keep_days=limits.keep_days, dropping_from=self._date_in(shortening.days_left))
         conditions.set(AGE, shorter, "alarm" if shortening.would_drop else "notice", ("storage",))
         return replace(limits, keep_days=shortening.kept_days)
 

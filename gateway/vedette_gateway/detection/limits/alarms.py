@@ -101,11 +101,12 @@ class BoundCheck(CheckState):
             else:
                 self.pending.opened = None  # a dip, so it may yet adopt the incident of the limit before
 
-    def shift(self, by_ms: int) -> None:
-        """The clock was set back by so much, and what is going on goes on in the new time."""
-        current = self.alarm.excursion if self.alarm else self.pending
-        for excursion in filter(None, [current, *(alarm.excursion for alarm in self.earlier)]):
-            excursion.shift(by_ms)
+    def set_clock_back(self, by_ms: int, now_ms: int) -> None:
+        """What is going on goes on in the new time, and nothing is left in the future."""
+        if current := self.alarm.excursion if self.alarm else self.pending:
+            current.shift(by_ms)
+        for alarm in self.earlier:
+            alarm.excursion.shift(min(by_ms, now_ms - 1 - alarm.excursion.end))
 
     def set_present_aside(self) -> None:
         """The clock was set back. What is open stays so, since older readings cannot show that it is over."""
@@ -206,7 +207,8 @@ def _count(bound: Bound, samples: list[Sample], pauses: list[Span]) -> tuple[lis
             ended = current  # cut short, and so left open
             _, current = advance(None, bound, sample.time, sample.value, 0, pauses)
         else:
-            silence_ms = silence(times, index) if has_come_out else 0
+            is_clearing = current is not None and current.opened is not None and current.back_at is not None
+            silence_ms = silence(times, index) if has_come_out or is_clearing else 0
             ended, current = advance(current, bound, sample.time, sample.value, silence_ms, pauses)
         if ended and ended.opened is not None:
             earlier.append(ended)

@@ -30,7 +30,7 @@ class ChannelLimits(CheckState):
             for check in self.checks:
                 is_beyond = check.bound.is_beyond(value)
                 if is_beyond or check.pending or check.alarm:
-                    silence_ms = self._silence_before(check.bound, time_ms) if is_beyond else 0
+                    silence_ms = self._silence_before(check.bound, time_ms) if is_beyond or check.alarm else 0
                     check.take(time_ms, value, silence_ms, report, was_silent=self._was_silent(time_ms))
             self.reported_silence_ms = 0
         self.has_unreviewed |= timeline.add(time_ms, value)
@@ -51,13 +51,12 @@ class ChannelLimits(CheckState):
     def set_clock_back(self, time_ms: int) -> None:
         """What is going on goes on from that time."""
         newest = self.timeline.newest
-        if newest is None or newest <= time_ms:
-            return
-        self.timeline.start_afresh(time_ms)
-        self.has_unreviewed = False
+        if newest is not None and newest > time_ms:
+            self.timeline.start_afresh(time_ms)
+            self.has_unreviewed = False
         for check in self.checks:
-            check.shift(time_ms - newest)
-        if self._has_open_earlier():
+            check.set_clock_back(min(0, time_ms - (newest or 0)), time_ms)
+        if self._has_open_earlier() and not self.timeline.late_range:
             self.timeline.late_range = (time_ms, time_ms)  # so that they are settled
 
     def follow_late_readings(self, n_late: int, report: Report) -> None:

@@ -62,9 +62,15 @@ class Excursion(CheckState):
         elif self.opened is None:
             self.count_ms -= DRAIN * span_ms
         elif bound.is_contact:
-            self.clear(bound, until_ms)
+            self._clear(bound, until_ms)
 
-    def clear(self, bound: Bound, inside_until_ms: int) -> None:
+    def confirm(self, bound: Bound, time_ms: int, silence_ms: int) -> None:
+        """A reading is inside. It says nothing of a silence before it, so then the clearing time begins again."""
+        if silence_ms and self.opened is not None and self.back_at is not None and not bound.is_contact:
+            self.back_at = time_ms
+        self._clear(bound, time_ms)
+
+    def _clear(self, bound: Bound, inside_until_ms: int) -> None:
         if self.opened is not None and self.back_at is not None and inside_until_ms >= self.back_at + bound.clear_ms:
             self.closed = self.back_at + bound.clear_ms
 
@@ -106,7 +112,7 @@ def advance(
     if excursion:
         excursion.hold(bound, time_ms, pauses)
         if not bound.is_beyond(value):
-            excursion.clear(bound, time_ms)
+            excursion.confirm(bound, time_ms, silence_ms)
         if excursion.is_over:
             ended = excursion
             excursion = None
