@@ -27,6 +27,8 @@ def describe_limit(passed: LimitPassed, incident: Incident, units: Units) -> str
     elif passed.correction:
         size = f"{'+' if passed.correction > 0 else '-'}{units.difference(name, abs(passed.correction))}"
         text = f"{label} was {beyond} and reached {peak}; with a correction of {size} it reads {value}"
+    elif not is_beyond and incident.closed is None:
+        text = f"{label} was {beyond} and reached {peak}; it last read {value}, and has yet to be seen to stay there"
     elif not is_beyond:
         text = f"{label} was {beyond} and reached {peak}; it came back to {value}"
     elif incident.closed is not None and incident.ending == "recovered":

@@ -33,6 +33,7 @@ def corrected(offset, since="2020-01-01T00:00:00Z"):
 def test_a_probe_that_gives_one_cold_value_and_dies_ends_nothing(freezer, dead):
     freezer.live(*[{"temperature": value, "humidity": 40} for value in [-3] * 20 + [-40]], *[dead] * 30)
     assert endings(freezer) == [None]
+    assert "came back" not in summary(*freezer.incidents("limit"))
     assert endings(freezer.live(-40, *[dead] * 30)) == [None], "nor does a second one, long after"
     assert endings(freezer.live(-3, -3)) == [None]
     assert endings(freezer.live(*[-20] * 7)) == ["recovered"]
