@@ -95,7 +95,8 @@ class Judge:
         samples = [one for one in self.world.nodes[node].delivered if one.message[name] != ERROR_CODE]
         is_limited = any(limit["channel"] == name for limit in self.limits(node))
         if samples and is_limited and self.calm_s("settings") > PERIOD_S + 10 and not self.was_paused_lately(node):
-            self.require(self.now_s - samples[-1].time_s < UNHEARD_S, "over while unheard", line)
+            is_heard = samples[-1] is self.world.nodes[node].delivered[-1]
+            self.require(is_heard and self.now_s - samples[-1].time_s < UNHEARD_S, "over while unheard", line)
             self.require(not self.passed(node, name, samples[-1].message[name]), "over while beyond", line)
 
     def check_ending(self, incident):
@@ -168,7 +169,8 @@ class Judge:
                 self.require(not due or n_open <= n_limits, "two alarms", f"{name} {channel}")
             is_dead = not is_sending or node.values["temperature"] == ERROR_CODE
             has_limit = any(limit["channel"] == "temperature" for limit in self.limits(name))
-            if min(calm_s, self.held_for_s((name, "dead"), is_watched and is_dead and has_limit)) >= UNHEARD_S:
+            dead_s = self.held_for_s((name, "dead"), is_watched and is_dead and has_limit, is_sending)
+            if min(calm_s, dead_s) >= UNHEARD_S:
                 self.require({"silent", "sensor_fault"} & {kind for kind, _ in kinds}, "no alarm", f"{name} is unheard")
 
     def check_who_knows(self):

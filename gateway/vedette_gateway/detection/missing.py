@@ -98,6 +98,14 @@ class MissingCheck(CheckState):
     def absent_channels(self) -> set[str]:
         return {name for name in self.failed_channels() if self.channels[name].n_missed}
 
+    def unheard_channels(self) -> set[str]:
+        """With those that have only just stopped: they gave an error code, or had been in every reading."""
+        return self.absent_channels() | {
+            name
+            for name, history in self.channels.items()
+            if history.n_missed and (history.impossible is not None or not self.n_returns)
+        }
+
     def expect(self, awaited: Set[str]) -> None:
         """A channel that a limit names is missed even if it never came."""
         self.channels = {

@@ -10,6 +10,7 @@ class NodeView(NamedTuple):
     ages_ms: dict[str, int]  # how much older than the node's newest reading a value is
     expected: list[str]  # the channels that are followed, and so not those that only its history has
     beyond: set[str]  # the channels that are beyond a limit, however briefly
+    unheard: set[str]  # the channels that have a limit, and have stopped while the node goes on
     open_incidents: list[Incident]
     quiet_s: float
     is_heard: bool  # since the gateway started, and lately

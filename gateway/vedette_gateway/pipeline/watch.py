@@ -152,6 +152,7 @@ class Watch:
             ages_ms=checks.missing.ages_ms(),
             expected=list(checks.missing.channels),
             beyond=checks.limits.beyond(),
+            unheard=checks.missing.unheard_channels() & checks.limits.channels.keys(),
             open_incidents=still_open,
             quiet_s=self.silence.quiet_s(node),
             is_heard=self._is_heard(node),

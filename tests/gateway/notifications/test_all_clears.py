@@ -68,6 +68,13 @@ def test_a_node_that_comes_back_thawed_is_no_all_clear(site):
     assert message.title == "home, a: silent earlier, and no all-clear"
 
 
+def test_nor_is_one_that_comes_back_without_its_probe(site):
+    site.run(600, a=-20)
+    site.run(900, a=None)
+    [message] = site.run(90, a={"lux": 1})
+    assert message.body.startswith("a: no all-clear, since temperature is not being heard")
+
+
 def test_a_mute_leaves_no_all_clear_standing(site):
     assert titles(site.run(600, a=-20)) == ["home, a: limit passed over"]
     site.execute(Mute(1, hours=24))

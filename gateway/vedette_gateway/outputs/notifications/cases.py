@@ -74,9 +74,10 @@ def _doubt(ended: Incident, node: NodeView) -> str | None:
     if not node.is_heard:
         return "the node is not being heard"
     is_of_whole_node = ended.kind == "silent"
-    for name in sorted(node.beyond):
+    for name in sorted(node.beyond | node.unheard):
         if is_of_whole_node or name in ended.channels:
-            return f"{channel(name).label.lower()} is beyond its limit"
+            trouble = "not being heard" if name in node.unheard else "beyond its limit"
+            return f"{channel(name).label.lower()} is {trouble}"
     for other in node.open_incidents:
         shares_channel = is_of_whole_node or not set(other.channels).isdisjoint(ended.channels)
         if other.severity == "alarm" and other.kind in ("limit", "sensor_fault") and shares_channel:
