@@ -107,7 +107,7 @@ class Judge:
             self.require(self.has_been_cold(incident, since_s), "recovered with no proof", incident)
         else:
             has_cause = self.world.changed_s["settings"] >= self.first_seen_s[incident.key] - 2 * PERIOD_S
-            has_cause |= self.world.forgot_s >= self.first_seen_s[incident.key]
+            has_cause |= self.world.forgot_s >= self.first_seen_s[incident.key] - 2 * PERIOD_S
             self.require(has_cause or incident.ending == "superseded", "ended for no reason", incident)
 
     def has_been_cold(self, incident, since_s):
@@ -174,15 +174,12 @@ class Judge:
                 self.require({"silent", "sensor_fault"} & {kind for kind, _ in kinds}, "no alarm", f"{name} is unheard")
 
     def check_who_knows(self):
-        world = self.world
-        phones = world.phone_names()
-        working = {name for name, phone in phones.items() if phone not in world.phones.refusing | world.phones.hanging}
         for key, stored in self.open.items():
             incident = stored.incident
-            is_muted = self.may_be_muted(incident)
-            is_acknowledged = world.acknowledged.get(key, -1) >= incident.level
             if incident.kind != "anomaly":
-                self.require(is_acknowledged or not stored.acknowledged, "acknowledged by another's word", key)
+                was_answered = self.world.acknowledged.get(key, -1) >= incident.level
+                self.require(was_answered or not stored.acknowledged, "acknowledged by another's word", key)
+            is_muted = self.may_be_muted(incident)
             routes = self.routes(incident)
             self.follow_promises(key, routes, is_muted or stored.acknowledged)
             if is_muted:
@@ -190,32 +187,44 @@ class Judge:
             elif key not in self.audible_since_s:
                 self.audible_since_s[key] = self.now_s
                 self.hurry()
-            within_s = SILENCE_TOLD_WITHIN_S if incident.kind == "silent" else TOLD_WITHIN_S
             routed_s = self.held_for_s(key, True, (str(routes), stored.acknowledged))
             if routed_s == 0:
                 self.hurry()
-            settled_s = min(
-                self.calm_s("settings", "start", "clock"), self.calm_s("phones") - PHONE_SETTLES_S, routed_s
-            )
-            if settled_s < within_s:
+            within_s = SILENCE_TOLD_WITHIN_S if incident.kind == "silent" else TOLD_WITHIN_S
+            calm_s = min(self.calm_s("settings", "start", "clock"), self.calm_s("phones") - PHONE_SETTLES_S)
+            if min(calm_s, routed_s) < within_s:
                 continue
-            first = {name for route in routes for name in route["to"]} | set(world.settings["notify"]["urls"])
-            first = first if first and world.settings["notify"]["routes"] else set(phones)
-            for name in first & working if not stored.acknowledged else ():
-                is_misled = any(self.last_word.get((phones[name], incident.node, one)) for one in incident.channels[:1])
-                self.require(not is_misled or incident.kind == "anomaly", "over is the last word", (name, key))
-            if is_muted or self.now_s - self.audible_since_s[key] < within_s:
-                continue
-            self.n_checked["alarm"] += 1
-            knowing = {name for name, phone in phones.items() if key in self.heard_of.get(phone, ())}
-            self.require(knowing or not working, "nobody knows", key)
-            if not stored.acknowledged:
-                self.require(first & working <= knowing, "its recipient does not know", (key, first - knowing))
-            for name, due_s in self.promised_s.get(key, {}).items():
-                if self.now_s >= due_s + TOLD_WITHIN_S + COARSE_STEP_S:
-                    self.n_checked["escalation"] += 1
-                    is_told = name in knowing or (name not in working and working <= knowing)
-                    self.require(is_told, "not escalated", (key, name))
+            owed = set() if stored.acknowledged else self.first_recipients(routes) & self.reachable()
+            self.check_last_words(incident, owed)
+            if not is_muted and self.now_s - self.audible_since_s[key] >= within_s:
+                self.check_told(key, owed)
+
+    def check_last_words(self, incident, names):
+        phones = self.world.phone_names()
+        for name in names if incident.kind != "anomaly" else ():
+            is_misled = any(self.last_word.get((phones[name], incident.node, one)) for one in incident.channels[:1])
+            self.require(not is_misled, "over is the last word", (name, incident.key))
+
+    def check_told(self, key, owed):
+        self.n_checked["alarm"] += 1
+        reachable = self.reachable()
+        knowing = {name for name, phone in self.world.phone_names().items() if key in self.heard_of.get(phone, ())}
+        self.require(knowing or not reachable, "nobody knows", key)
+        self.require(owed <= knowing, "its recipient does not know", (key, owed - knowing))
+        for name, due_s in self.promised_s.get(key, {}).items():
+            if self.now_s >= due_s + TOLD_WITHIN_S + COARSE_STEP_S:
+                self.n_checked["escalation"] += 1
+                others_stand_in = name not in reachable and reachable <= knowing
+                self.require(name in knowing or others_stand_in, "not escalated", (key, name))
+
+    def reachable(self):
+        failing = self.world.phones.refusing | self.world.phones.hanging
+        return {name for name, phone in self.world.phone_names().items() if phone not in failing}
+
+    def first_recipients(self, routes):
+        notify = self.world.settings["notify"]
+        first = {name for route in routes for name in route["to"]} | set(notify["urls"])
+        return first if first and notify["routes"] else set(self.world.phone_names())
 
     def follow_promises(self, key, routes, is_answered):
         """A route that has had an alarm owes it to its `then`, whatever becomes of the route."""

@@ -51,13 +51,13 @@ class ChannelHistory(CheckState):
 
     def note_value(self, value: float, now: int) -> None:
         waited_ms = now - self.last_time
-        if self.failed_at is None:
+        if self.failed_at is None and self.impossible is None:
             self.period_ms = max(waited_ms, PERIOD_KEEP * self.period_ms)
         else:
             # One long wait is an outage. Two in a row may mean that it has only become slower.
             self.period_ms = max(self.period_ms, min(waited_ms, self.last_wait_ms, HOUR_MS))
-            if now - self.failed_at >= RECOVERY_MS:
-                self.failed_at = None
+        if self.failed_at is not None and now - self.failed_at >= RECOVERY_MS:
+            self.failed_at = None
         if self.last_value is not None:
             self.n_compared += 1
             self.n_repeats += value == self.last_value

@@ -124,3 +124,8 @@ def test_so_is_one_that_ends_an_anomaly():
     for reading in found:
         del reading.values["humidity"]
     assert [one.ending for one in detect(found, settings) if one.closed] == ["corrected"]
+
+
+def test_a_last_value_among_error_codes_does_not_put_off_the_sensors_fault(freezer):
+    freezer.live(*[{"temperature": -20, "humidity": 40}] * 10, *[DEAD_PROBE] * 4, DEAD_PROBE | {"temperature": -40})
+    assert [one.severity for one in freezer.live(*[DEAD_PROBE] * 6).incidents("sensor_fault")] == ["alarm"]

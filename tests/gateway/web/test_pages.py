@@ -144,3 +144,21 @@ def test_over_a_hundred_open_incidents_are_all_counted_and_a_mute_shows_on_the_n
         page.goto(f"/incidents/{again['id']}")
         expect(page.get_by_role("button", name="Unmute")).to_be_visible()
         page.goto("about:blank")
+
+
+def test_one_freezer_is_acknowledged_by_itself_unless_all_are_ticked(visit, tmp_path, broker):
+    limit = '[[limits]]\nchannel = "temperature"\nabove = -15'
+    with RunningGateway(tmp_path, limit, broker.url) as gateway, Client(broker.port) as client:
+        for node in ("fish", "vaccine"):
+            client.send(node, reading(1, temperature=-3))
+        wait_for(lambda: gateway.status()["incidents"] == 2)
+        page = visit(gateway.address)
+        page.goto("/incidents/1")
+        page.get_by_role("button", name="Acknowledge").click()
+        expect(page.locator("#story")).to_contain_text("Acknowledged.")
+        other = page.locator("#elsewhere li")
+        expect(other).not_to_contain_text("acknowledged")
+        page.wait_for_timeout(DOUBLE_TAP_MS)
+        page.get_by_label("All of these").check()
+        page.get_by_role("button", name="Acknowledge", exact=True).click()
+        expect(other).to_contain_text("acknowledged")

@@ -55,10 +55,10 @@ class Routing:
         is_unanswered = case.is_open and not (case.is_acknowledged or case.is_muted)
         seconds = self._second_recipients(incident, wait) if is_unanswered else set()
         concerned: dict[str, Reason] = {}
-        if first <= self._unreachable or (seconds and seconds <= self._unreachable):
+        if first <= self._unreachable or seconds & self._unreachable:
             concerned = dict.fromkeys(self._names, "undelivered")
+        concerned |= dict.fromkeys(seconds, "unanswered")
         concerned |= dict.fromkeys(first, "unanswered" if is_known and is_unanswered else "routed")
-        concerned |= dict.fromkeys(seconds - first, "unanswered")
         return concerned
 
     def _second_recipients(self, incident: Incident, wait: Wait) -> set[str]:
