@@ -88,7 +88,7 @@ def test_only_a_site_that_says_so_counts_as_well(hub, tmp_path):
     now_ms = bench.clock.wall_ms()
     nodes = {"milk": bench.pipeline.edit_node("milk")}
     well = site_status(bench.state, Settings(), nodes, {}, now_ms)
-    bench.pipeline.changes.add(Incident(node_source("milk"), "silent", now_ms, NoReadings(length_ms=1, period_ms=1)))
+    bench.pipeline.report(Incident(node_source("milk"), "silent", now_ms, NoReadings(length_ms=1, period_ms=1)))
     bench.pipeline.commit()
     statuses = {
         "well": well,
@@ -109,6 +109,29 @@ def test_only_a_site_that_says_so_counts_as_well(hub, tmp_path):
     assert "does not say" in lines_of(views["released"])[0]
     bench.clock.advance(301)
     assert not any(view.is_well for view in all_sites(client))
+
+
+@pytest.mark.parametrize("is_server", [False, True])
+def test_after_the_hubs_own_start_no_site_is_well_until_it_is_heard(hub, tmp_path, is_server):
+    bench = Bench(tmp_path / "site")
+    nodes = {"milk": bench.pipeline.edit_node("milk")}
+
+    def status(ahead_ms=0):
+        return site_status(bench.state, Settings(), nodes, {}, bench.clock.wall_ms() + ahead_ms)
+
+    kept = {"dead": status(), "fast": status(200_000)}
+    bench.clock.advance(20)
+    hub.note_start(bench.clock.wall_ms())
+    kept["quick"] = status()  # it reached the broker before the hub's own client did
+    client = HubClient(hub, bench.clock)
+    client._is_watching = is_server
+    for site in kept if is_server else ("dead", "quick"):
+        hub.pair(site)
+        hear(client, site, kept[site], retain=True)
+    assert [view.name for view in all_sites(client) if view.is_well] == ["quick"]
+    assert lines_of(all_sites(client)[0])[0].startswith("dead has not been heard since the hub started")
+    hear(client, "dead", status())
+    assert [view.name for view in all_sites(client) if view.is_well] == ["dead", "quick"]
 
 
 def test_nodes_that_were_only_imported_do_not_count_as_watched(hub, tmp_path):
@@ -138,7 +161,7 @@ def test_alarms_are_counted_a_week_before_and_after_each_model(tmp_path):
     }.items():
         for node, severity in (("a", "alarm"), ("b", "notice")):
             incident = Incident(node_source(node), kind, day * DAY_MS, Verbatim(text=""), severity=severity)
-            bench.pipeline.changes.add(incident.closed_at(day * DAY_MS + 1))
+            bench.pipeline.report(incident.closed_at(day * DAY_MS + 1))
     bench.pipeline.commit()
     effects = site_status(bench.state, Settings(), {}, {}, 40 * DAY_MS).watch.effects
     counts = [(one.bundle, msgspec.structs.astuple(one.before), msgspec.structs.astuple(one.after)) for one in effects]

@@ -5,8 +5,9 @@ from harness.lan_scenes import ATTACKS
 from tests.support.traffic import scan, write
 from vedette_gateway.commands.types import LabelDevice
 from vedette_gateway.daemon.live_traffic import LiveTraffic
-from vedette_gateway.outputs.notifications.compose import News
-from vedette_gateway.pipeline.marks import mark_normal
+from vedette_gateway.outputs.notifications.cases import Case
+from vedette_gateway.outputs.notifications.compose import Style, compose
+from vedette_gateway.outputs.notifications.news import News
 from vedette_gateway.store import devices, incidents
 from vedette_gateway.store.traffic import ordinary_rows
 from vedette_gateway.traffic.captures import Capture
@@ -32,7 +33,7 @@ def test_a_scan_is_stored_and_once_marked_normal_becomes_training_data(bench, tm
     [incident] = hear(0)
     assert (incident.kind, incident.closed is not None) == ("intrusion", True)
     assert ordinary_rows(bench.database, hosts.NAME) is None
-    mark_normal(bench.pipeline, incident, True)
+    bench.pipeline.mark_normal(incident, True)
     assert len(hear(1000)) == 1
     assert len(ordinary_rows(bench.database, hosts.NAME)) > 0
 
@@ -62,7 +63,7 @@ def test_labels_name_the_parties_and_outlast_a_restart(bench, tmp_path):
     router, *others = devices.all_devices(bench.database)
     assert (router.label, router.first_seen, len(others)) == ("Cellar router", before.first_seen, 2)
 
-    mark_normal(bench.pipeline, incident, True)
+    bench.pipeline.mark_normal(incident, True)
     assert len(hear_frames(bench, traffic, path, ATTACKS["ARP: replies to one victim"](), 2000)) == 1
     other_impostor = lan.at_work(-60, 60) + lan.every(2, 0, 9, lan.reply(lan.LOCK.at(lan.ROUTER.address), lan.LAPTOP))
     assert len(hear_frames(bench, traffic, path, other_impostor, 3000)) == 2
@@ -71,9 +72,10 @@ def test_labels_name_the_parties_and_outlast_a_restart(bench, tmp_path):
 def test_a_new_device_waits_for_the_digest(bench, tmp_path):
     timed = [*lan.every(40_000, 0, 500_000, lan.ask(lan.ROUTER, lan.LAPTOP)), (400_000, lan.ask(lan.LOCK, lan.ROUTER))]
     [notice] = hear_frames(bench, LiveTraffic(bench.context, "eth0"), tmp_path / "lan.pcap", timed)
-    [held] = incidents.held(bench.database, "notice")
-    line = News(1, held.incident, whats=["digest"]).line(bench.settings)
-    assert line == f"Espressif device: {summary(notice)}"
+    [held] = incidents.open_or_held(bench.database)
+    letter = compose(bench.settings, None, [News(Case(held.incident), "closed")], Style(1000))
+    assert held.incident.severity == "notice"
+    assert letter.body == f"Espressif device: {summary(notice)}"
 
 
 def test_a_phone_that_is_labelled_while_the_gateway_runs_is_not_forgotten(bench, tmp_path):

@@ -17,7 +17,14 @@ FROZEN_AFTER_S = 2  # several messages of one round may share a `ts`
 GOES_ON_AFTER_S = 10  # repeats come in a burst, and a fault goes on
 SET_BACK_AFTER_S = 120  # of old readings that come at the pace of real time, as no backlog does
 PACE_WITHIN = 0.25
+MIN_STEP_MS = 10_000  # of a clock that is set back; after a smaller one, readings are soon on time again
 LOOK_UP_EVERY_S = 1  # for what is almost certainly a repeat; the search is slow
+
+
+def has_clock_gone_back(newest_ms: int, time_ms: int, now_ms: int) -> bool:
+    """A node's newest reading lies in the future, and this one is of the present. No backlog looks like that."""
+    ahead_ms = newest_ms - now_ms
+    return ahead_ms > MIN_STEP_MS and abs(time_ms - now_ms) < min(ahead_ms / 2, MAX_FUTURE_MS)
 
 
 class PublisherWatch:
@@ -27,6 +34,7 @@ class PublisherWatch:
         "_behind_since",
         "_changed_since_s",
         "_last",
+        "_last_new_ms",
         "_last_new_s",
         "_looked_up_s",
         "_newest_ms",
@@ -40,6 +48,7 @@ class PublisherWatch:
         self._newest_ms = newest_ms or 0
         self._last: Reading | None = None  # with the time that it gave
         self._last_new_s = inf
+        self._last_new_ms = 0  # by the gateway's clock
         self._same_time_since_s = 0.0
         self._behind_since: tuple[int, float] | None = None  # its own time, and the gateway's
         self._changed_since_s: float | None = None  # when a repeat first had other values than its original
@@ -50,6 +59,7 @@ class PublisherWatch:
         """For a reading that is no repeat. If its clock is at fault, it gets the time of arrival."""
         last = self._last
         self._last_new_s = now_s
+        self._last_new_ms = now_ms
         if last is None or reading.time != last.time:
             self._last = reading
             self._same_time_since_s = now_s
@@ -67,7 +77,10 @@ class PublisherWatch:
             self._last = Reading(reading.node, reading.time, reading.values)
             self._same_time_since_s = now_s
             self._last_new_s = now_s
-        if reading.boot is None:
+        if reading.boot is None and self._relives_a_time(reading, self._last, now_ms):
+            is_new = True
+            self.check_new(reading, now_ms, now_s)
+        elif reading.boot is None:
             is_new = self._is_new_at_frozen_time(reading, self._last, now_ms, now_s)
             if is_new:
                 self._stamp_on_arrival(reading, "frozen_clock", now_ms, now_s)
@@ -87,8 +100,16 @@ class PublisherWatch:
         real_ms = (now_s - since_s) * 1000
         is_at_pace = abs(reading.time - since_ms - real_ms) <= PACE_WITHIN * real_ms + 1000
         self._behind_since = (since_ms, since_s) if is_at_pace else (reading.time, now_s)
-        will_catch_up = self._newest_ms - reading.time <= MAX_FUTURE_MS and now_ms - reading.time <= MAX_FUTURE_MS
-        return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000 and not will_catch_up
+        is_present = now_ms - reading.time <= MAX_FUTURE_MS
+        return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000 and not is_present
+
+    def _relives_a_time(self, reading: Reading, last: Reading, now_ms: int) -> bool:
+        """After the gateway's clock and the node's went back together, a `ts` may come again."""
+        if reading.estimated or abs(reading.time - now_ms) > MAX_FUTURE_MS:
+            return False
+        if not has_clock_gone_back(self._newest_ms, reading.time, now_ms):
+            return reading.time > self._newest_ms
+        return reading.time > last.time or now_ms < self._last_new_ms - MIN_STEP_MS
 
     def _is_new_at_frozen_time(self, reading: Reading, last: Reading, now_ms: int, now_s: float) -> bool:
         if reading.estimated and reading.time == now_ms:  # its `ts` is no time at all, so only the pace tells

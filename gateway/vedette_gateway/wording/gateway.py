@@ -1,6 +1,6 @@
 """The gateway's own troubles."""
 
-from vedette_gateway.records.evidence import LowDisk, StoreFilling
+from vedette_gateway.records.evidence import KeptShorter, LowDisk, StoreFilling
 
 
 def describe_low_disk(disk: LowDisk) -> str:
@@ -17,3 +17,10 @@ def describe_filling(filling: StoreFilling) -> str:
     if filling.has_unsent:
         text += ". Some have not reached InfluxDB"
     return f"{text}. To keep them, raise store.max_gb or run `vedette export`"
+
+
+def describe_shortening(shorter: KeptShorter) -> str:
+    return (
+        f"store.keep_days was lowered, so readings older than {shorter.keep_days:g} days will be dropped from about"
+        f" {shorter.dropping_from}. To keep them, raise it again or run `vedette export`"
+    )
