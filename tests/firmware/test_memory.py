@@ -11,6 +11,7 @@ from vedette_firmware import application
 from vedette_firmware.settings import NodeSettings, Pins, settings_files
 from vedette_firmware.simulator.board import SimulatedBoard
 from vedette_firmware.simulator.world import World
+from vedette_gateway.intake.gate import BACKLOG_READINGS
 
 KB = 1024
 HANDSHAKE_PEAK_BYTES = 5700  # beyond what an open connection holds, and so beyond what the node can see
@@ -48,6 +49,14 @@ def test_a_node_with_everything_keeps_24_kb_with_15_taken_away(tmp_path, sniffer
     assert {report["reset_cause"] for report in reports} == {"power", "change"}
     assert min(report["lowest_idf_heap"] for report in reports) - HANDSHAKE_PEAK_BYTES > 24 * KB
     assert min(report["lowest_heap"] for report in reports) > 8 * KB
+
+
+def test_the_widest_batch_counts_as_a_backlog(site, tmp_path, sniffer_core):
+    """Or the gateway would spare its disk, and keep the node waiting for seconds after each."""
+    world = FITTED | {"sniffer_core": sniffer_core, "behind_s": 1800}
+    with make_board(tmp_path / "board", site.credentials(), settings=EVERY_SENSOR, **world):
+        until(lambda: len(site.readings) > 50)
+    assert min(map(len, site.batches[1:8])) >= BACKLOG_READINGS
 
 
 def test_the_application_of_0_2_0_runs_out_on_this_board(site, tmp_path):

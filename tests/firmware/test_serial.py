@@ -1,18 +1,23 @@
+import errno
 import json
 import os
 import threading
 
 import pytest
+import serial
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.gateway import RunningGateway
+from harness.pipeline import Bench
 from tests.support.node_site import ask_health, certificate, make_board, measured, stored_by, until
 from vedette_firmware.console import INPUT_BUFFER_BYTES, Console, frame
 from vedette_firmware.credentials import Credentials, read_credentials
 from vedette_firmware.feeder import Feeder
 from vedette_firmware.paced_console import PacedConsole
+from vedette_gateway.daemon.components.serial_ports import SerialPorts
 from vedette_gateway.intake.serial import Cable
+from vedette_gateway.settings.schema import Serial, Settings
 
 
 def test_a_node_on_usb_loses_nothing_to_unplugging_or_resets(tmp_path):
@@ -87,6 +92,19 @@ def test_a_node_without_checksums_is_understood_and_gets_whole_lines():
 def test_the_longest_confirmation_fits_the_input_buffer():
     ack = {"boot": 2**48 - 1, "seqs": [99_999_999] * 12, "now": 4_102_444_800_000}
     assert len(frame(f"vedette/{'n' * 32}/ack", json.dumps(ack, separators=",:").encode())) <= INPUT_BUFFER_BYTES
+
+
+def test_a_port_that_the_service_may_not_open_is_a_problem_with_its_fix(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise serial.SerialException(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(serial, "serial_for_url", refuse)
+    ports = Bench(tmp_path, Settings(serial=[Serial(port="/dev/ttyUSB0", node="desk")])).start(SerialPorts)
+    try:
+        assert "run `vedette service` again" in until(ports.status)["serial port"].problem
+    finally:
+        ports.workers.ask_to_stop()
+        ports.workers.join()
 
 
 def test_a_port_speaks_only_for_its_own_node(caplog):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 DEADLINE_MS = const(10_000)
 _MAX_PACKET_BYTES = const(1024)
-_CHUNK_BYTES = const(640)  # each write holds a whole frame's room in ESP-IDF's heap until it is acknowledged
+_CHUNK_BYTES = const(1100)  # each write holds a whole frame's room in ESP-IDF's heap until it is acknowledged
 
 # The first byte of each kind of packet.
 _PUBLISH = const(0x30)

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -31,6 +32,7 @@ class BrokerProcess:
         self._process = subprocess.Popen(
             [program, "-c", CONFIGURATION_FILE],
             cwd=folder,
+            env={name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"},  # systemd hears only us
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -17,7 +17,7 @@ from vedette_gateway.settings.schema import Intake
 
 log = logging.getLogger(__name__)
 
-BACKLOG_READINGS = 10  # an array this long is a node catching up, which should not be kept waiting
+BACKLOG_READINGS = 3  # in one message; a node with every sensor has room for four, and sends no more until confirmed
 COMPLAIN_EVERY_S = 600
 
 

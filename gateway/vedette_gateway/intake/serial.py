@@ -1,5 +1,6 @@
 """A node on a USB cable: the same messages, confirmations and orders as over MQTT."""
 
+import errno
 import logging
 import threading
 from collections import deque
@@ -11,6 +12,7 @@ from vedette_gateway.runtime.inbox import Reply
 
 log = logging.getLogger(__name__)
 
+HOW_TO_ALLOW = "run `vedette service` again with sudo or, in a terminal, join the group dialout"
 RETRY_S = 1
 MAX_WAITING_REPLIES = 8  # a node has one batch and one order in flight
 QUICK_REPLY_S = 0.05  # reading the port again would hold up a reply for longer
@@ -28,6 +30,7 @@ class Cable:
         self._replies: deque[tuple[str, bytes]] = deque(maxlen=MAX_WAITING_REPLIES)
         self._has_reply = threading.Event()
         self._told = ""
+        self.problem: str | None = None  # that waiting will not mend
 
     def send(self, topic: str, payload: bytes) -> None:
         """From any thread, without waiting."""
@@ -39,12 +42,15 @@ class Cable:
         while not stop.is_set():
             try:
                 with Console(self._port) as console:
+                    self.problem = None
                     self._replies.clear()
                     paced = PacedConsole(console)
                     while not stop.is_set():
                         self._turn(paced)
             except OSError as error:
-                self._tell(f"waiting for the port ({error})")
+                if getattr(error.__cause__, "errno", None) in (errno.EACCES, errno.EPERM):
+                    self.problem = f"{self._port} may not be opened; {HOW_TO_ALLOW}"
+                self._tell(self.problem or f"waiting for the port ({error})")
                 stop.wait(RETRY_S)
 
     def _turn(self, console: PacedConsole) -> None:

@@ -32,7 +32,10 @@ SystemCallArchitectures=native
 SystemCallFilter=@system-service
 SystemCallErrorNumber=EPERM
 """
-SERIAL_ACCESS = "SupplementaryGroups=dialout\nDeviceAllow=char-ttyUSB rw\nDeviceAllow=char-ttyACM rw\n"
+# USB bridges, native USB, and the two UARTs on a Pi's pins.
+SERIAL_ACCESS = "SupplementaryGroups=dialout\n" + "".join(
+    f"DeviceAllow=char-{group} rw\n" for group in ("ttyUSB", "ttyACM", "ttyAMA", "ttyS")
+)
 # systemd looks those device groups up once, at the start. They exist only while their modules are loaded.
 SERIAL_MODULES = "modprobe@usbserial.service modprobe@cdc_acm.service"
 

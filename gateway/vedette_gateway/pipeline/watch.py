@@ -11,6 +11,7 @@ from vedette_gateway.pipeline.changes import PendingChanges
 from vedette_gateway.pipeline.conditions import Conditions
 from vedette_gateway.pipeline.node_clocks import NodeClocks
 from vedette_gateway.pipeline.node_facts import update_nodes
+from vedette_gateway.pipeline.node_health import judge_health
 from vedette_gateway.pipeline.reconcile import reconcile
 from vedette_gateway.pipeline.view import NodeView
 from vedette_gateway.records.evidence import NoReadings
@@ -61,6 +62,8 @@ class Watch:
             info = self.edit_node(node)
             info.health = report
             info.period_s = info.declared_period_s() or info.period_s
+            if not info.retired:
+                judge_health(node, report, self.conditions)
 
     def run_clock(self, gate: Gate, broker_problem: str | None) -> None:
         now_s = self._clock.monotonic_s()

@@ -97,6 +97,15 @@ class LowBattery(_Evidence, frozen=True, kw_only=True):
     """The device says so itself."""
 
 
+class LowMemory(_Evidence, frozen=True, kw_only=True):
+    lowest_kb: int | None  # of ESP-IDF's heap; None if the node ran out, and has restarted
+
+
+class KeepsRestarting(_Evidence, frozen=True, kw_only=True):
+    n_restarts: int
+    cause: str  # of the last, as its health report names it
+
+
 class DeauthBurst(_Evidence, frozen=True, kw_only=True):
     n_frames: float
     span_ms: int
@@ -223,6 +232,8 @@ Evidence = (
     | NoReadings
     | PublisherFault
     | LowBattery
+    | LowMemory
+    | KeepsRestarting
     | DeauthBurst
     | Attack
     | NetworkEvidence

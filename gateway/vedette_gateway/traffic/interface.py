@@ -231,12 +231,11 @@ def _open_socket(name: str) -> socket.socket:
         raise VedetteError(f"there is no network interface {name!r}; this machine has {', '.join(names)}")
     try:
         return socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)  # hears nothing until it is bound
-    except PermissionError as error:
+    except OSError as error:  # a service that was written without an interface is refused the whole kind of socket
         raise VedetteError(
-            f"watching {name} needs CAP_NET_RAW; give the service AmbientCapabilities=CAP_NET_RAW"
+            f"watching {name} needs CAP_NET_RAW and packet sockets ({error.strerror}); "
+            "to grant them, run `vedette service` again with sudo"
         ) from error
-    except OSError as error:
-        raise VedetteError(f"watching {name} needs packet sockets (AF_PACKET): {error.strerror}") from error
 
 
 def _own_addresses() -> Column:

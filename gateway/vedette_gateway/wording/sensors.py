@@ -1,6 +1,13 @@
 """Sensors that fail, and nodes that are not heard."""
 
-from vedette_gateway.records.evidence import ImpossibleValue, NoReadings, NoValues, StuckValues
+from vedette_gateway.records.evidence import (
+    ImpossibleValue,
+    KeepsRestarting,
+    LowMemory,
+    NoReadings,
+    NoValues,
+    StuckValues,
+)
 from vedette_gateway.times import duration
 from vedette_gateway.wording.units import Units
 from vedette_models.channels import channel
@@ -13,6 +20,26 @@ PUBLISHER_FAULTS = {
     "reused_numbers": "It sends new readings with a `boot` and `seq` that it has used before. They are kept; "
     "draw a new `boot` at each start",
 }
+RESTART_CAUSES = {
+    "power": "it lost power; check its plug and cable",
+    "brownout": "its supply was too weak; try a shorter cable or a stronger charger",
+    "watchdog": "it hung; check its sensors' wires",
+    "panic": "MicroPython itself crashed; check its supply, or flash it again",
+    "restart": "its application crashed; its console says where",
+    "memory": "it ran out of memory",
+}
+
+
+def describe_low_memory(low: LowMemory) -> str:
+    if low.lowest_kb is None:
+        return "It ran out of memory and restarted; its readings were kept. If that goes on, give it fewer sensors"
+    return f"Its memory for Wi-Fi has been down to {low.lowest_kb} KB; if that runs out, it restarts"
+
+
+def describe_restarts(restarts: KeepsRestarting) -> str:
+    text = f"It has restarted {restarts.n_restarts} times, with no steady day in between"
+    cause = RESTART_CAUSES.get(restarts.cause)
+    return f"{text}. The last time, {cause}" if cause else text
 
 
 def describe_no_values(missing: NoValues) -> str:

@@ -71,6 +71,10 @@ def _story(incident: Incident, units: Units) -> str:
             return sensors.PUBLISHER_FAULTS[evidence.fault]
         case facts.LowBattery():
             return sensors.LOW_BATTERY
+        case facts.LowMemory():
+            return sensors.describe_low_memory(evidence)
+        case facts.KeepsRestarting():
+            return sensors.describe_restarts(evidence)
         case facts.DeauthBurst():
             return network.describe_deauth(evidence)
         case facts.Attack():
