@@ -12,5 +12,5 @@ def note_ending(ending: str) -> None:
     """Tells the next start why this one ends. An empty text says that it does not mean to."""
     try:
         launcher.save(FILE, {"format": 1, "count": count, "ending": ending})
-    except OSError:
+    except (OSError, MemoryError):
         pass  # readings matter more than notes about them

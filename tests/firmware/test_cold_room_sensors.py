@@ -47,7 +47,8 @@ def test_each_probe_is_followed_by_its_serial_number(site, tmp_path):
         board.change(probes={SECOND: 3.5625, FIRST: -18.0625})  # it is wired only now
         board.reset()
         await_values(site, temperature=-18.06, **{other: 3.56})
-        for fault, words in {"resets": "85 C", "noisy": "bad checksum", "zeros": "bad checksum"}.items():
+        faults = {"resets": "85 C", "noisy": "bad checksum", "zeros": "bad checksum", "stays_busy": "does not end"}
+        for fault, words in faults.items():
             board.change(probe_faults={FIRST: fault})
             await_values(site, **{other: 3.56})
             until(lambda: words in ask_health(board)["sensors"]["ds18b20"])  # noqa: B023

@@ -14,7 +14,8 @@ from vedette_firmware.simulator.world import World
 from vedette_gateway.intake.gate import BACKLOG_READINGS
 
 KB = 1024
-HANDSHAKE_PEAK_BYTES = 5700  # beyond what an open connection holds, and so beyond what the node can see
+DIP_BYTES = 7300  # that a handshake and the frames in flight take on the real image, and the simulation leaves out
+SNIFFER_BYTES = 2600
 EVERY_SENSOR = NodeSettings(
     wifi=WIFI, sensors=("sht4x", "ds18b20", "bh1750", "door", "leak", "sw420"), pins=Pins(door=32, leak=33)
 )
@@ -26,7 +27,7 @@ def released_application():
         return {name: flash.read(name) for name in flash.namelist()}
 
 
-def test_a_node_with_everything_keeps_24_kb_with_15_taken_away(tmp_path, sniffer_core):
+def test_a_node_with_everything_has_memory_to_spare_with_15_kb_taken_away(tmp_path, sniffer_core):
     """Through joining, a backlog of two segments, an outage and an update."""
     with Fleet(tmp_path) as fleet:
         world = FITTED | {"heap_taken": 15 * KB, "sniffer_core": sniffer_core, "behind_s": 3 * 3600}
@@ -47,7 +48,7 @@ def test_a_node_with_everything_keeps_24_kb_with_15_taken_away(tmp_path, sniffer
         reports.append(ask_health(board))
     assert board.transcript.count(b"Traceback") == 0
     assert {report["reset_cause"] for report in reports} == {"power", "change"}
-    assert min(report["lowest_idf_heap"] for report in reports) - HANDSHAKE_PEAK_BYTES > 24 * KB
+    assert min(report["lowest_idf_heap"] for report in reports) - DIP_BYTES + SNIFFER_BYTES > 24 * KB
     assert min(report["lowest_heap"] for report in reports) > 8 * KB
 
 
@@ -78,7 +79,7 @@ def test_a_node_of_0_2_0_is_mended_over_the_air(tmp_path):
     assert health["lowest_idf_heap"] > 40 * KB
 
 
-@pytest.mark.parametrize("n_taken", [46 * KB, 60 * KB], ids=["in the certificate", "in its buffers"])
+@pytest.mark.parametrize("n_taken", [45 * KB, 60 * KB], ids=["in the certificate", "in its buffers"])
 def test_a_node_without_memory_for_tls_says_so_and_restarts_with_its_queue(site, tmp_path, n_taken):
     with make_board(tmp_path / "board", site.credentials(), speed=30, bh1750="counting", heap_taken=n_taken) as board:
         until(lambda: ask_health(board)["link"].startswith("out of memory: ESP-IDF has"))

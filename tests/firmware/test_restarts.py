@@ -42,4 +42,4 @@ def test_the_owner_is_told_of_a_weak_supply_and_of_low_memory(tmp_path):
         restarts, memory = sorted(incident["summary"] for incident in fleet.gateway.status()["open"])
     assert "restarted 3 times" in restarts
     assert "supply was too weak" in restarts
-    assert "memory for Wi-Fi has been down to 6 KB" in memory
+    assert "memory for Wi-Fi has been down to 7 KB" in memory

@@ -24,7 +24,7 @@ _CONNECT_MS = const(5000)
 _IPPROTO_TCP = const(6)
 _TCP_NODELAY = const(1)
 # What a handshake takes from ESP-IDF's heap, with the frames in flight; and the one buffer for what it receives.
-_TLS_BYTES = const(36_000)
+_TLS_BYTES = const(38_000)
 _TLS_BUFFER_BYTES = const(17_000)
 
 

@@ -83,11 +83,12 @@ class Station:
         choices = self._strongest_first(wifi["ssid"].encode())[: _TRIES - 1] + [None] * _TRIES
         statuses: list[int | None] = []
         for bssid in choices[:_TRIES]:
+            if wlan.config("txpower") <= _LOW_DBM:  # the last time may have been chance, and low power costs range
+                wlan.config(txpower=_FULL_DBM)
             if await self._try(wifi, bssid):
                 return
-            is_low = wlan.config("txpower") <= _LOW_DBM
-            if is_low or wlan.status() == _NOT_ANSWERED:
-                wlan.config(txpower=_FULL_DBM if is_low else _LOW_DBM)
+            if wlan.status() == _NOT_ANSWERED:
+                wlan.config(txpower=_LOW_DBM)
                 if await self._try(wifi, bssid):
                     return
             statuses.append(wlan.status() if self.rssi() is None else None)

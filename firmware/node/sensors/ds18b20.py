@@ -50,12 +50,12 @@ class Ds18b20:
         if not self._pin.value():  # a short looks like an answer, and the search would find 255 probes
             raise ValueError("the data line is held low")
         self._search()
-        await self._convert(_TO_ALL)
+        have_all_ended = await self._convert(_TO_ALL) is not None
         values: list[Value] = []
         self.fault = f"probe {self._main}: no answer" if self._main and self._main not in self.roms else None
         for serial, rom in self.roms.items():
             try:
-                hundredths = (await self._measurement(_TO_ONE + rom) * 100 + 8) // 16
+                hundredths = (await self._measurement(_TO_ONE + rom, have_all_ended) * 100 + 8) // 16
                 values.append((TEMPERATURE if serial == self._main else PROBES + int(serial, 16), hundredths, 2))
             except ValueError as error:
                 self.fault = f"probe {serial}: {error}"
@@ -77,8 +77,8 @@ class Ds18b20:
                 if len(self.roms) < _MAX_PROBES or serial == self._main:
                     self.roms[serial] = rom
 
-    async def _convert(self, address: bytes) -> bool:
-        """Returns whether a single probe was seen to be busy, which not every clone shows."""
+    async def _convert(self, address: bytes) -> bool | None:
+        """Returns whether a single probe was seen to be busy, which not every clone shows. None if it does not end."""
         self._send(address + _WRITE_SCRATCHPAD + _MARK)
         self._send(address + _CONVERT)
         time.sleep_ms(2)  # some show it only after a millisecond
@@ -87,14 +87,16 @@ class Ds18b20:
             await asyncio.sleep_ms(_CONVERT_MS)
             if self._bus.readbit():
                 return was_busy
-        raise ValueError("the measurement does not end")
+        return None
 
-    async def _measurement(self, address: bytes) -> int:
+    async def _measurement(self, address: bytes, has_ended: bool) -> int:
         """Sixteenths of a degree. A probe that may not have measured is asked again, by itself."""
-        value = self._fetch(address)
+        value = self._fetch(address) if has_ended else None
         if value is None or (value == _CLONE_POWER_ON_VALUE and address not in self._near_25):
             self.was_retried |= value is None
             was_busy = await self._convert(address)
+            if was_busy is None:
+                raise ValueError("its measurement does not end")
             value = self._fetch(address)
             if value is None or (value == _CLONE_POWER_ON_VALUE and not was_busy):
                 raise ValueError("did not measure (85 C, or 25 C); check its power")

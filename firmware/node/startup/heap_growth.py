@@ -16,8 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_STEP_BYTES = const(17_900)  # more would cut into the 24 KB that ESP-IDF is to keep
-_ROUNDING_BYTES = const(4096)  # ESP-IDF reports its largest block as up to this much less than it is
+_STEP_BYTES = const(15_000)  # at least, and up to one grain more; that leaves ESP-IDF its 24 KB
+_GRAIN_BYTES = const(4096)  # ESP-IDF rounds a large block to this: up when it gives one, and down when it reports one
 _ROOMY_BYTES = const(190_000)  # with PSRAM, or without Bluetooth, the heap may double
 _MAX_BALLASTS = const(8)
 _FILLER_ITEMS = const(64)
@@ -31,13 +31,13 @@ def grow_once() -> object:
         return None
     ballasts: list[Any] = []
     try:
-        while largest > _STEP_BYTES + _ROUNDING_BYTES:
+        while largest > _STEP_BYTES + _GRAIN_BYTES:
             if len(ballasts) == _MAX_BALLASTS:
                 return None
             regions = esp32.idf_heap_info(esp32.HEAP_DATA)
-            unrounded = max(min(n_free, block + _ROUNDING_BYTES) for _, n_free, block, _ in regions)
-            # MicroPython asks for 13 parts in 512 more, for its tables.
-            ballasts.append(BytesIO((unrounded - _STEP_BYTES) * 512 // 525))
+            unrounded = max(min(n_free, block + _GRAIN_BYTES) for _, n_free, block, _ in regions)
+            n_bytes = (unrounded - _STEP_BYTES) // _GRAIN_BYTES * _GRAIN_BYTES
+            ballasts.append(BytesIO(n_bytes - max(2048, n_bytes * 13 // 512)))  # MicroPython adds that much again
             _, largest = idf_info()
         return _fill_until_growth()
     except MemoryError:
@@ -49,12 +49,12 @@ def grow_once() -> object:
 
 
 def _fill_until_growth() -> object:
-    """Each filler is one allocation, so the last one lies in the new part."""
+    """The old part then has no gap for another filler, so the one that is returned lies in the new part."""
     n_free_before, largest = idf_info()
     earlier = None
     while True:
         filler = (None,) * _FILLER_ITEMS
         n_free, _ = idf_info()
         if n_free <= n_free_before - largest // 2:
-            return filler
+            return (None,) * _FILLER_ITEMS
         earlier = (earlier, filler)

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+ProbeFault = Literal["resets", "never_measures", "slow", "stays_busy", "noisy", "every_other_crc", "zeros"]
+
 
 class World(msgspec.Struct, frozen=True, kw_only=True):
     temperature: float = 21.4
@@ -22,7 +24,7 @@ class World(msgspec.Struct, frozen=True, kw_only=True):
     sht_fault: Literal["high_address", "noisy"] | None = None
     probes: dict[str, float] = {}
     """The temperature of each DS18B20 on GPIO 26, by its serial number in twelve hex digits."""
-    probe_faults: dict[str, Literal["resets", "never_measures", "slow", "noisy", "every_other_crc", "zeros"]] = {}
+    probe_faults: dict[str, ProbeFault] = {}
     probe_clones: tuple[str, ...] = ()
     """These power up at 25 °C and at nine bits."""
     grounded_pins: tuple[int, ...] = ()

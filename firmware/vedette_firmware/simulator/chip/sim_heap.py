@@ -20,7 +20,7 @@ _NAMES_BYTES = 4000  # that the simulation's own table of names has room for
 _LARGE_REGION_BYTES = 113_000
 _SMALL_REGIONS_BYTES = 30_500  # which ESP-IDF fills first
 _LARGEST_SMALL_BYTES = 14_336
-_WIFI_BYTES = 49_000
+_WIFI_BYTES = 47_000
 _SNIFFER_BYTES = 2600
 TLS_BYTES = 28_300
 _RADIO_BYTES = 2000  # with less, no frame is received
@@ -46,15 +46,15 @@ def idf_regions() -> list[tuple[int, int]]:
     grown = sum(_areas[1:]) + sum(ballast.area_bytes for ballast in _ballasts)
     small = max(0, _SMALL_REGIONS_BYTES - system)
     large = max(0, _LARGE_REGION_BYTES - grown - max(0, system - _SMALL_REGIONS_BYTES))
-    return [(small, min(small, _LARGEST_SMALL_BYTES)), (large, _rounded_block(large))]
+    return [(small, min(small, _LARGEST_SMALL_BYTES)), (large, large - large % _grain(large))]
 
 
-def _rounded_block(n_bytes: int) -> int:
+def _grain(n_bytes: int) -> int:
     """ESP-IDF's allocator has 16 sizes of block for each power of two."""
     step = 1
     while n_bytes >= 32 * step:
         step *= 2
-    return n_bytes // step * step
+    return step
 
 
 def idf_free() -> int:
@@ -83,7 +83,8 @@ def _largest_block() -> int:
 def _new_area_bytes(n_needed: int) -> int:
     """The heap doubles, if ESP-IDF has a block for that."""
     total = sum(_areas) + sum(ballast.area_bytes for ballast in _ballasts)
-    return min(_largest_block(), max(total, n_needed))
+    n_bytes = min(_largest_block(), max(total, n_needed))
+    return n_bytes + -n_bytes % _grain(n_bytes)
 
 
 class _Buffer:

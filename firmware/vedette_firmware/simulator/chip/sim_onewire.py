@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 PIN = 26
 _SKIP_ROM, _MATCH_ROM, _CONVERT, _READ_SCRATCHPAD, _WRITE_SCRATCHPAD = 0xCC, 0x55, 0x44, 0xBE, 0x4E
 _CONVERT_MS = 750
-_SLOW_CONVERT_MS = 1200
+_FAULTY_CONVERT_MS = {"slow": 1200, "stays_busy": 1 << 40}
 
 
 def _crc8(data: bytes) -> int:
@@ -40,7 +40,7 @@ class _Probe:
         if fault == "resets":
             self._power_on()
         elif fault != "never_measures":
-            self._ready_ms = sim_time.true_ms() + (_SLOW_CONVERT_MS if fault == "slow" else _CONVERT_MS)
+            self._ready_ms = sim_time.true_ms() + _FAULTY_CONVERT_MS.get(fault or "", _CONVERT_MS)
 
     def is_busy(self) -> bool:
         if self._ready_ms is not None and sim_time.true_ms() >= self._ready_ms:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 CERT_NONE = real.CERT_NONE
 CERT_REQUIRED = real.CERT_REQUIRED
 PROTOCOL_TLS_CLIENT = real.PROTOCOL_TLS_CLIENT
-_HANDSHAKE_BYTES = 34_000  # at its peak, with the frames in flight
+_HANDSHAKE_BYTES = 35_600  # at its peak, with the frames in flight
 
 
 class SSLContext:
