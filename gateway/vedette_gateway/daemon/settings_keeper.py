@@ -147,4 +147,5 @@ class SettingsKeeper(DaemonComponent):
             " `vedette reload --restore` writes them back to the file"
         )
         log.warning("The settings file is refused: %s", self._problem)
-        self._tell_at_s = self.context.clock.monotonic_s() + tell_after_s
+        if self._tell_at_s is None:  # further damage does not put it off
+            self._tell_at_s = self.context.clock.monotonic_s() + tell_after_s
