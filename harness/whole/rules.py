@@ -16,6 +16,7 @@ TOLD_WITHIN_S = 60
 SILENCE_TOLD_WITHIN_S = 100  # silent nodes are gathered for longer
 PHONE_SETTLES_S = 120  # the longest pause between tries, and a try that hangs
 CLEAR_S = 300
+LONGEST_DELAY_S = 300  # of a limit
 UNHEARD_S = 25 * 60
 FINE_STEP_S, COARSE_STEP_S = 5, 30
 N_MOVES = 14
@@ -37,6 +38,7 @@ class Judge:
         self.promised_s = {}  # by key and name
         self.since_s = {}  # since when each lasting condition has held
         self.first_offsets = {}  # the correction that each alarm opened under
+        self.corrected = set()  # the alarms during which that has changed
         self.paused_s = {}  # when each node last was
         self.n_read, self.busy_until_s, self.damage_told_s = 0, 0, 0
         self.n_checked = dict.fromkeys(["alarm", "escalation", "all-clear", "recovery", "settings"], 0)
@@ -106,8 +108,8 @@ class Judge:
             since_s = self.first_seen_s[incident.key] - CLEAR_S - 2 * PERIOD_S
             self.require(self.has_been_cold(incident, since_s), "recovered with no proof", incident)
         else:
-            has_cause = self.world.changed_s["settings"] >= self.first_seen_s[incident.key] - 2 * PERIOD_S
-            has_cause |= self.world.forgot_s >= self.first_seen_s[incident.key] - 2 * PERIOD_S
+            began_s = self.first_seen_s[incident.key] - LONGEST_DELAY_S - 2 * PERIOD_S
+            has_cause = max(self.world.changed_s["settings"], self.world.forgot_s) >= began_s
             self.require(has_cause or incident.ending == "superseded", "ended for no reason", incident)
 
     def has_been_cold(self, incident, since_s):
@@ -116,7 +118,8 @@ class Judge:
         They count without a correction that came during the alarm. Then that has done the waiting, and one will do.
         """
         offset = self.first_offsets[incident.key]
-        needed_s = CLEAR_S if offset == self.offset(incident.node) else 0
+        was_corrected = incident.key in self.corrected or offset != self.offset(incident.node)
+        needed_s = 0 if was_corrected else CLEAR_S
         first = None
         for sample in self.world.nodes[incident.node].delivered:
             value = sample.message["temperature"]
@@ -146,6 +149,7 @@ class Judge:
             self.first_seen_s.setdefault(key, self.now_s)
             self.first_offsets.setdefault(key, self.offset(key[0]))
             self.hurry(SILENCE_TOLD_WITHIN_S if key[1] == "silent" else TOLD_WITHIN_S)
+        self.corrected.update(key for key in now_open if self.first_offsets[key] != self.offset(key[0]))
         self.open = now_open
 
     def check_detection(self):
