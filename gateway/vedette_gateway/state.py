@@ -63,11 +63,12 @@ class State:
             raise VedetteError(f"no gateway has run in {self.path}; start one, or name its folder with --state")
         return self
 
-    def settings(self, path: Path | None = None) -> "Settings":
+    def settings(self) -> "Settings":
+        """The file's, damaged or not. `store/last_good.py` has those to go by."""
         from vedette_gateway.settings.load import load_settings
         from vedette_gateway.settings.schema import Settings
 
-        return load_settings(path or self.settings_file) if path or self.settings_file.exists() else Settings()
+        return load_settings(self.settings_file) if self.settings_file.exists() else Settings()
 
     def lock(self) -> "BaseFileLock":
         """Held by the daemon for as long as it runs. The caller releases it."""

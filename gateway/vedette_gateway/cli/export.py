@@ -28,6 +28,7 @@ def export(
     from vedette_gateway.logs.write import write_log
     from vedette_gateway.settings.calendar import day_span, zone_named
     from vedette_gateway.store.database import opened
+    from vedette_gateway.store.last_good import command_settings
 
     folder = State.at(state).existing()
     span = None
@@ -37,7 +38,7 @@ def export(
         if first_day > last_day:
             raise VedetteError("--from is after --to")
         try:
-            span = day_span(first_day, last_day, zone_named(timezone or folder.settings().timezone))
+            span = day_span(first_day, last_day, zone_named(timezone or command_settings(folder).timezone))
         except ValueError as error:
             raise VedetteError(str(error)) from None
     spare_collector()

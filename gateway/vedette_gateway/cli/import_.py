@@ -25,13 +25,14 @@ def import_(
     from vedette_gateway.logs.nodes import DEFAULT_NODE
     from vedette_gateway.replay.import_logs import import_logs
     from vedette_gateway.state import State
+    from vedette_gateway.store.last_good import command_settings
 
     spare_collector()
     folder = State.at(state)
     if folder.path.is_file():
         raise VedetteError(f"{folder.path} is a file, and --state takes the gateway's folder")
     chosen = log_options()
-    imported = import_logs(folder, folder.settings(config), logs, chosen)
+    imported = import_logs(folder, command_settings(folder, config), logs, chosen)
     if imported.n_future:
         print(f"Left out {_readings(imported.n_future)} with a time in the future; see --timezone.")
     if imported.n_known:

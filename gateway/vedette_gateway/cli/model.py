@@ -19,10 +19,11 @@ def list_models(
     """Show the models, and what became of the latest ones."""
     import json
 
+    from vedette_gateway.store.last_good import command_settings
     from vedette_gateway.updates.listing import describe_models
 
     folder = State.at(state)
-    listing = describe_models(folder, is_traffic_watched=bool(folder.settings().traffic.interface))
+    listing = describe_models(folder, is_traffic_watched=bool(command_settings(folder).traffic.interface))
     if as_json:
         print(json.dumps(listing))
         return

@@ -37,13 +37,14 @@ def add(
     from vedette_gateway.commands import types as commands
     from vedette_gateway.commands.requests import send
     from vedette_gateway.settings.load import split_address
+    from vedette_gateway.store.last_good import command_settings
     from vedette_models.files import check_output, write_atomically
 
     folder = State.at(state)
     accounts = Accounts(folder.keys)
     if check_name(name) in accounts.names() and not renew:
         raise VedetteError(f"there is already a node {name}; flash with its file, or make a new one with --renew")
-    settings = folder.settings(config)
+    settings = command_settings(folder, config)
     if settings.broker.url:
         raise VedetteError("this gateway joins another broker, so the node's account must be made there")
     listen, port = folder.live().get("listen") or split_address(settings.broker.listen)

@@ -13,9 +13,10 @@ app = typer.Typer()
 def notify(state: StateOption = None, config: ConfigOption = None) -> None:
     """Send a test message to each recipient."""
     from vedette_gateway.outputs.notifications.recipients import recipients
+    from vedette_gateway.store.last_good import command_settings
 
     folder = State.at(state)
-    settings = folder.settings(config)
+    settings = command_settings(folder, config)
     failed = []
     if not settings.notify.has_recipients:
         raise VedetteError(f"there is no address to send to; set notify.urls in {config or folder.settings_file}")

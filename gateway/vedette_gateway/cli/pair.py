@@ -18,12 +18,13 @@ def pair(file: Path, state: StateOption = None) -> None:
 
     import msgspec
 
+    from vedette_gateway.store.last_good import command_settings
     from vedette_gateway.updates.pairing import pairing_file, read_pairing
     from vedette_models.files import write_atomically
 
     folder = State.at(state)
     pairing = read_pairing(file)
-    site = folder.settings().site
+    site = command_settings(folder).site
     if site != pairing.site:  # the hub finds a site's history in InfluxDB by its name
         text = folder.settings_file.read_text("utf-8-sig") if folder.settings_file.exists() else ""
         if "site" in tomllib.loads(text):

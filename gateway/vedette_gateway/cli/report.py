@@ -27,6 +27,7 @@ def report(
     """Write the record for an inspector: each day's values, excursions, gaps, and the settings in force."""
     from vedette_gateway.reporting.record import build_record
     from vedette_gateway.store.database import opened
+    from vedette_gateway.store.last_good import command_settings
     from vedette_gateway.times import Clock
     from vedette_gateway.web.record_file import record_file
     from vedette_models.files import check_output, write_atomically
@@ -36,8 +37,9 @@ def report(
         raise VedetteError(f"{out} must end in .html, .csv or .json")
     check_output(out, {"html": "page", "csv": "record", "json": "JSON file"}[file_format])
     folder = State.at(state).existing()
+    settings = command_settings(folder, config)
     with opened(folder.database) as database:
-        record = build_record(database, folder.settings(config), (first, last), timezone, node or [], Clock().wall_ms())
+        record = build_record(database, settings, (first, last), timezone, node or [], Clock().wall_ms())
     write_atomically(out, record_file(record, file_format))
     print(f"Wrote {out}: {record['from']} to {record['to']} in {record['timezone']}, nodes: {len(record['nodes'])}.")
     if not any(part["days"] for part in record["nodes"].values()):

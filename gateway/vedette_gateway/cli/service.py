@@ -15,6 +15,7 @@ def service(state: StateOption = None, units: UnitFolder = None) -> None:
     import shutil
 
     from vedette_gateway.maintenance.units import install_units, invoking_home, service_unit
+    from vedette_gateway.store.last_good import command_settings
 
     folder = State.at(state or invoking_home() / ".local/share/vedette")
     if not folder.path.exists():
@@ -23,7 +24,7 @@ def service(state: StateOption = None, units: UnitFolder = None) -> None:
         if "SUDO_USER" in os.environ:
             for path in missing:
                 shutil.chown(path, os.environ["SUDO_USER"])
-    settings = folder.settings()
+    settings = command_settings(folder)
     unit = service_unit(
         "Vedette gateway",
         ["gateway", "--state"],

@@ -109,14 +109,13 @@ class CancelChanges(_Command, frozen=True, tag="cancel"):
     nodes: list[Name]
 
 
+FileCommand = ReloadSettings | RestoreSettings  # the owner's word on the settings file as it is at that moment
 IncidentCommand = Acknowledge | Mute | MarkNormal
 SettingsCommand = EditEntry | DescribeNodes
 NodeCommand = (
     ReloadAccounts | RemoveNode | RelearnNode | ForgetChannels | StartPause | EndPause | ChangeNodes | CancelChanges
 )
-Command = (
-    ReloadModels | ReloadSettings | RestoreSettings | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
-)
+Command = ReloadModels | FileCommand | NodeCommand | IncidentCommand | SettingsCommand | LabelDevice
 
 
 class Result(msgspec.Struct, frozen=True):

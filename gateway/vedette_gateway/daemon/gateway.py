@@ -90,11 +90,16 @@ class Gateway:
             component.tick()
         systemd.notify("WATCHDOG=1")
         self.context.vitals.beat()
-        if not self.context.loop.store_problem:
-            self.context.loop.with_store(self._tick_store)
+        loop = self.context.loop
+        loop.with_store(self._serve_requests)
+        if not loop.store_problem:
+            loop.with_store(self._tick_store)
+
+    def _serve_requests(self) -> None:
+        context = self.context
+        requests.serve(context.state.requests, self.execute, is_store_failing=bool(context.loop.store_problem))
 
     def _tick_store(self) -> None:
-        requests.serve(self.context.state.requests, self.execute)
         for component in self.components:
             component.tick_store()
 

@@ -9,11 +9,11 @@ from vedette_gateway.daemon import systemd
 from vedette_gateway.daemon.gateway import Gateway
 from vedette_gateway.daemon.reserve import keep_reserve
 from vedette_gateway.daemon.restarts import Restarts
-from vedette_gateway.daemon.settings_keeper import last_good_settings
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.state import State
-from vedette_gateway.store.database import StoreError, damage_marker, is_damage, opened
+from vedette_gateway.store.database import StoreError, damage_marker, is_damage
+from vedette_gateway.store.last_good import usable_settings
 from vedette_gateway.store.repair import repair
 from vedette_gateway.times import Clock
 from vedette_models.errors import VedetteError
@@ -94,11 +94,7 @@ def _tell_of_stop(state: State, source: SettingsSource, cause: str, stop: thread
 
 
 def _usable_settings(state: State, source: SettingsSource) -> Settings:
-    """The file's if it names someone to tell, and else the last good ones."""
-    settings = Settings()
     with suppress(VedetteError, OSError):
-        settings = source.parse(source.read())
-    if not settings.notify.has_recipients:
-        with suppress(VedetteError, OSError), opened(state.database) as database:
-            settings = last_good_settings(source, database)
-    return settings
+        settings, _ = usable_settings(state, source)
+        return settings
+    return Settings()

@@ -5,9 +5,7 @@ import logging
 import msgspec
 
 from vedette_gateway.settings.editable import Editable
-from vedette_gateway.settings.load import SettingsError
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.store import journal
 from vedette_gateway.store.cursors import fingerprint
 from vedette_gateway.store.database import Database
@@ -16,18 +14,6 @@ from vedette_gateway.store.journal import SettingsChange
 from vedette_gateway.wording.settings import describe_changes
 
 log = logging.getLogger(__name__)
-
-
-def last_good_text(database: Database, source: SettingsSource) -> str | None:
-    """None before the first start, and if this version cannot read it."""
-    content = load_document(database, "settings")
-    if content is None:
-        return None
-    try:
-        source.parse(text := content.decode())
-    except (SettingsError, UnicodeDecodeError):
-        return None
-    return text
 
 
 def record_settings(database: Database, text: str, settings: Settings, now_ms: int) -> None:

@@ -10,15 +10,16 @@ from contextlib import suppress
 from functools import partial
 
 from vedette_gateway.daemon.context import Context, DaemonComponent
-from vedette_gateway.daemon.settings_journal import last_good_text, record_settings
+from vedette_gateway.daemon.settings_journal import record_settings
 from vedette_gateway.daemon.supervisor import Supervisor
 from vedette_gateway.outputs.losses import warn_of_losses
 from vedette_gateway.runtime.component import Status
 from vedette_gateway.runtime.schedule import Every
-from vedette_gateway.settings.load import SettingsError, check_house_broker
+from vedette_gateway.settings.load import check_house_broker
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.settings.source import SettingsSource, sign_of_damage
+from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.store.database import Database
+from vedette_gateway.store.last_good import last_good_text
 from vedette_models.errors import VedetteError, explain
 from vedette_models.files import write_atomically
 
@@ -48,7 +49,7 @@ class SettingsKeeper(DaemonComponent):
 
     def start_components(self) -> None:
         try:
-            self._change(self._undamaged_text(is_start=True))
+            self._change(self._source.read_undamaged(self._text, is_start=True))
         except (VedetteError, OSError) as error:
             self._tried = self._content()
             if not self._text or self._tried == self._text.encode():
@@ -87,7 +88,7 @@ class SettingsKeeper(DaemonComponent):
         content = self._content()
         if content == self._seen and content != self._tried:  # an editor may be half way through saving
             try:
-                self._change(self._undamaged_text(is_start=False))
+                self._change(self._source.read_undamaged(self._text, is_start=False))
             except (VedetteError, OSError) as error:
                 self._refuse(error, TELL_AFTER_S)
             self._tried = content
@@ -128,13 +129,6 @@ class SettingsKeeper(DaemonComponent):
 
             recipients(settings.notify)
         return settings
-
-    def _undamaged_text(self, is_start: bool) -> str:
-        text = self._source.read()
-        file = self._source.file
-        if self._text and (damage := sign_of_damage(text, self._text, file, is_start)):
-            raise SettingsError(f"{file} {damage}; if you mean that, run `vedette reload`")
-        return text
 
     def _content(self) -> bytes | None:
         with suppress(OSError):

@@ -15,8 +15,10 @@ from vedette_gateway.maintenance import connections
 from vedette_gateway.maintenance.findings import Finding, note, ok, problem
 from vedette_gateway.settings.load import keep_private
 from vedette_gateway.settings.schema import Settings
+from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.state import State
 from vedette_gateway.store.database import opened
+from vedette_gateway.store.last_good import usable_settings
 from vedette_gateway.store.nodes import current_nodes
 from vedette_gateway.store.retention import LOW_DISK_BYTES
 from vedette_gateway.times import Clock
@@ -42,9 +44,13 @@ def examine(state: State, config: Path | None) -> Iterator[tuple[str, Finding]]:
     if runtime.level == "ok":  # these import it
         checks |= {"page": connections.check_page, "models": _models, "traffic": _traffic}
     settings = Settings()
+    source = SettingsSource(config or state.settings_file, must_exist=config is not None)
     try:
-        settings = state.settings(config)
-        keep_private(config or state.settings_file, settings)
+        settings, damage = usable_settings(state, source)
+        if damage:
+            yield "settings", problem(damage)
+        else:
+            keep_private(source.file, settings)
     except (VedetteError, OSError) as error:
         yield "settings", problem(str(error))
         del checks["notifications"]

@@ -63,7 +63,7 @@ def connect(path: Path, steps: Sequence[Step] = STEPS, *, durable: bool = True) 
 @contextmanager
 def opened(path: Path) -> Iterator[Database]:
     """For other threads and commands, beside a daemon that may be running."""
-    with _explained(path), closing(_open(path)) as database:
+    with opened_unmigrated(path) as database:
         if _format(database, path, len(STEPS)) < len(STEPS):
             if State(path.parent).is_running():
                 raise StoreError(f"{path} is not ready; wait for the gateway to start, or restart it after an upgrade")
@@ -71,9 +71,15 @@ def opened(path: Path) -> Iterator[Database]:
         yield database
 
 
+@contextmanager
+def opened_unmigrated(path: Path) -> Iterator[Database]:
+    with _explained(path), closing(_open(path)) as database:
+        yield database
+
+
 def copy_store(path: Path, copy: Path) -> None:
     """One moment's view, in whatever format the store has."""
-    with _explained(path), closing(_open(path)) as database:
+    with opened_unmigrated(path) as database:
         database.execute("VACUUM INTO ?", (str(copy),))
 
 

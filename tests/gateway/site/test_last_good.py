@@ -1,17 +1,25 @@
 """The settings change whole or not at all, and a damaged file stops no watching."""
 
 import json
+import os
+import time
 import urllib.request
+from itertools import islice
 
 import pytest
 
-from harness.gateway import Client, RunningGateway, reading, wait_for
+from harness.gateway import Client, RunningGateway, reading, vedette, wait_for
 from harness.influx import HttpStub
 from harness.site import address
-from vedette_gateway.commands.types import DescribeNodes, EditEntry, ReloadSettings, RestoreSettings
+from vedette_gateway.commands.requests import send
+from vedette_gateway.commands.types import DescribeNodes, EditEntry, ReloadSettings, RemoveNode, RestoreSettings
+from vedette_gateway.maintenance.doctor import examine
 from vedette_gateway.settings.editable import NodeChange
-from vedette_gateway.settings.load import SettingsError
+from vedette_gateway.settings.load import SettingsError, parse_settings
+from vedette_gateway.settings.source import SettingsSource
 from vedette_gateway.store import journal
+from vedette_models.errors import VedetteError
+from vedette_models.files import write_atomically
 
 TEXT = f"""site = "shop"
 
@@ -33,6 +41,9 @@ DAMAGES = {
     "cut before its addresses": TEXT.partition("[notify]")[0],
     "cut within a number": TEXT.removesuffix("5\n"),
     "edited and cut": 'site = "other"\n',
+    "edited, and cut before its limits": TEXT.replace("shop", "other").partition("[[limits]]")[0],
+    "edited, and cut within a number": TEXT.replace("shop", "other").removesuffix("5\n"),
+    "edited in its limit, and cut there": TEXT.replace("minutes = 5", "minutes = 10").removesuffix("5\n"),
     "mistyped": TEXT.replace("minutes", "minuts"),
     "with a mistyped address": TEXT.replace("json:", "jsno:"),
 }
@@ -81,6 +92,114 @@ def test_a_running_gateway_takes_the_removal_of_a_last_limit_and_says_so_but_no_
     damage(site, name)
     [message] = site.run(660)
     assert (site.pipeline.settings != before, "NO LIMIT" in message.body) == (is_taken, is_taken)
+
+
+LONGER = f"""{TEXT}
+[[limits]]
+node = "b"  # the milk
+channel = "temperature"
+above = 7.25
+minutes = 30
+"""
+EDITS = {
+    "another value": LONGER.replace("30", "45"),
+    "another key": LONGER.replace("minutes = 30", "below = 2"),
+    "an earlier value": LONGER.replace("-15", "-1"),
+    "a further limit": LONGER + '[[limits]]\nnode = "c"\nchannel = "temperature"\nabove = -1\n',
+    "an earlier limit less": TEXT.partition("[[limits]]")[0] + LONGER.removeprefix(TEXT),
+    "a further table": LONGER.replace("30", "45") + "[store]\nmax_gb = 8\n",
+}
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_that_is_saved_without_a_final_newline_applies(open_site, name, is_running):
+    site = open_site(LONGER)
+    site.write(EDITS[name].rstrip())
+    (site if is_running else site.kill().start()).run(15)
+    assert site.pipeline.settings == parse_settings(EDITS[name], "")
+
+
+@pytest.mark.parametrize("edited", [TEXT.rstrip(), LONGER.removesuffix("0\n")], ids=["last limit", "last digit"])
+def test_so_does_one_that_only_shortens_the_file_of_a_running_gateway(open_site, edited):
+    site = open_site(LONGER.rstrip())
+    site.write(edited)
+    site.run(15)
+    assert site.pipeline.settings == parse_settings(edited, "")
+
+
+@pytest.mark.parametrize("edit", [("", ""), ("shop", "other"), ("owner", "heir"), ("= 5", "= 9"), ('"b"', '"c"')])
+def test_no_cut_of_an_edited_file_passes_at_the_start(tmp_path, edit):
+    text = LONGER.replace(*edit).rstrip()
+    source = SettingsSource(tmp_path / "vedette.toml")
+    for length in range(len(text)):
+        source.file.write_text(text[:length])
+        with pytest.raises(SettingsError):
+            source.read_undamaged(LONGER, is_start=True)
+
+
+def request(site, monkeypatch, command, meanwhile):
+    """As `vedette reload` sends it. `meanwhile` is what happens each time that it waits."""
+    monkeypatch.setattr("vedette_gateway.commands.requests.Clock", lambda: site.clock)
+    monkeypatch.setattr("vedette_gateway.state.State.is_running", lambda _: site.gateway is not None)
+    with monkeypatch.context() as patch:
+        patch.setattr("vedette_gateway.commands.requests.time.sleep", lambda _: meanwhile())
+        return send(site.state, command)
+
+
+@pytest.mark.parametrize("how", ["times out", "the gateway dies", "is interrupted"])
+def test_a_reload_that_was_not_answered_approves_no_later_file(open_site, monkeypatch, how):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    site = open_site(TEXT)
+    meanwhile = {"times out": lambda: site.clock.advance(30), "the gateway dies": site.kill}.get(how, interrupt)
+    with pytest.raises((VedetteError, KeyboardInterrupt)):
+        request(site, monkeypatch, ReloadSettings(), meanwhile)
+    damage(site, "empty")
+    (site if site.gateway else site.start()).run(30)
+    assert site.pipeline.settings.limits
+
+
+def test_nor_does_one_whose_sender_was_killed(open_site):
+    site = open_site(TEXT)
+    left = site.state.requests / "1-left.json"
+    write_atomically(left, b'{"action": "settings"}')
+    os.utime(left, (time.time() - 120,) * 2)
+    damage(site, "empty")
+    site.run(30)
+    assert site.pipeline.settings.limits
+    assert not left.exists()
+
+
+def test_a_reload_is_served_while_the_store_is_locked_and_what_needs_the_store_waits(open_site, monkeypatch):
+    site = open_site(TEXT)
+    site.lock()
+    site.run(60, a=-20)
+    with pytest.raises(VedetteError, match="as soon as it can"):
+        request(site, monkeypatch, RemoveNode("a"), lambda: site.run(5))
+    damage(site, "cut before its addresses")
+    assert request(site, monkeypatch, ReloadSettings(), lambda: site.run(5)).outcome == "done"
+    assert site.pipeline.settings.limits == []
+    site.unlock()
+    site.run(15, a=None)
+    assert site.pipeline.nodes["a"].retired
+
+
+@pytest.mark.parametrize("name", ["empty", "mistyped"])
+def test_other_commands_go_by_the_last_good_settings_too_and_say_so(open_site, tmp_path, name):
+    with HttpStub() as phone:
+        text = TEXT.replace(address("owner"), phone.url.replace("http", "json"))
+        site = open_site('timezone = "Asia/Tokyo"\n' + text).stop()
+        damage(site, name)
+        state = ("--state", site.state.path)
+        assert "last good settings" in vedette("notify", *state).stderr
+        assert b"shop: a test" in phone.requests[0][1]
+    days = ("--from", "2026-01-01", "--to", "2026-01-01")
+    assert "Asia/Tokyo" in vedette("report", *state, *days, "--out", tmp_path / "record.json").stdout
+    findings = dict(islice(examine(site.state, None), 7))
+    assert (findings["settings"].level, findings["notifications"].level) == ("problem", "ok")
+    assert "last good settings" in findings["settings"].text
 
 
 def test_with_no_earlier_settings_a_mistake_is_refused(open_site):
