@@ -12,6 +12,7 @@ import pytest
 from harness.gateway import RunningGateway, mistake, vedette, wait_for
 from harness.pipeline import Bench
 from harness.rooms import DAY, detect, overheat, plain_room, readings, starter
+from vedette_gateway.commands.types import Mute
 from vedette_gateway.detection import saved_state
 from vedette_gateway.records.patterns import AttackPattern
 from vedette_gateway.state import State
@@ -113,6 +114,14 @@ def test_an_upgrade_sends_what_waited_and_nothing_again(shop, is_killed):
     assert told(shop.run(420)) == [("owner", "fish", False), ("owner", "milk", False)], "an hour after they opened"
     assert told(shop.run(3600, 30)) == [("chef", "wine", True), ("office", "wine", True)], "the mute has ended"
     assert any("eggs: notice" in one.title for one in shop.run(7 * 3600, 300))
+
+
+def test_a_mute_leaves_no_all_clear_from_before_the_upgrade_standing(shop):
+    """The eggs were said to be over, and the wine was not."""
+    shop.start().run(60)
+    shop.execute(Mute(1, hours=24))
+    messages = shop.kill().start().run(600, eggs=9, wine=9)
+    assert told(messages) == [("chef", "eggs", False), ("office", "eggs", False)]
 
 
 def test_a_channel_that_came_only_in_a_pause_before_the_upgrade_is_exported(shop):

@@ -18,6 +18,7 @@ MIN_MISSING_MS = 2 * MINUTE_MS
 MIN_MISSED_READINGS = 3
 PERIOD_KEEP = 0.97  # the period follows the longest recent interval
 VALUES_TO_SHOW_PERIOD = 4
+GAPS_TO_COME_APART = 2  # in a row; one is a glitch
 RECOVERY_MS = 10 * MINUTE_MS  # a sensor that comes and goes makes one incident
 
 # A channel that comes in messages of its own and never repeats a value reports on change. Unchanged is not failed.
@@ -42,12 +43,27 @@ class ChannelHistory(CheckState):
     n_repeats: int = 0
     n_irregular: int = 0
     n_missed: int = 0  # readings since its last value
+    n_spare_gaps: int = 0  # while it has any, it is due in every reading
     failed_at: int | None = None  # when it was last found failed, until it has recovered
     impossible: float | None = None
 
     @property
     def was_given(self) -> bool:
         return self.n_values > 0 or self.impossible is not None
+
+    @property
+    def has_stopped(self) -> bool:
+        """It gave an error code, or is not in a reading that it was due in."""
+        return self.n_missed > 0 and (self.impossible is not None or self.n_spare_gaps > 0 or not self.n_values)
+
+    def note_reading(self, is_reading_whole: bool) -> None:
+        """One that has a value of it, before that is noted."""
+        if not is_reading_whole:
+            self.n_spare_gaps = 0
+        elif self.n_missed:
+            self.n_spare_gaps = max(0, self.n_spare_gaps - 1)
+        else:
+            self.n_spare_gaps = GAPS_TO_COME_APART
 
     def note_value(self, value: float, now: int) -> None:
         waited_ms = now - self.last_time
@@ -99,12 +115,8 @@ class MissingCheck(CheckState):
         return {name for name in self.failed_channels() if self.channels[name].n_missed}
 
     def unheard_channels(self) -> set[str]:
-        """With those that have only just stopped: they gave an error code, or had been in every reading."""
-        return self.absent_channels() | {
-            name
-            for name, history in self.channels.items()
-            if history.n_missed and (history.impossible is not None or not self.n_returns)
-        }
+        """With those that have only just stopped."""
+        return self.absent_channels() | {name for name, history in self.channels.items() if history.has_stopped}
 
     def expect(self, awaited: Set[str]) -> None:
         """A channel that a limit names is missed even if it never came."""
@@ -167,6 +179,7 @@ class MissingCheck(CheckState):
                 history.n_values += round(n_readings)
                 history.last_time = until
                 history.last_value = None
+                history.n_spare_gaps = GAPS_TO_COME_APART
             history.last_wait_ms = round(period_ms)
 
     def _note(self, reading: Reading, period_ms: float, limited: Set[str]) -> None:
@@ -174,8 +187,10 @@ class MissingCheck(CheckState):
         for name in (*reading.values, *impossible):
             if name not in self.channels:
                 self.channels[name] = ChannelHistory(self.now, period_ms)
+        is_whole = reading.values.keys() | impossible.keys() | self.absent_channels() == self.channels.keys()
         for name, history in self.channels.items():
             if name in reading.values:
+                history.note_reading(is_whole)
                 self.n_returns += history.n_missed > 0 and history.failed_at is None
                 history.note_value(reading.values[name], self.now)
                 history.period_ms = history.period_ms or period_ms

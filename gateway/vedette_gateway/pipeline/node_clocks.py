@@ -1,4 +1,7 @@
-"""What time it is for each node between its readings, so that a limit's delay runs out with no further message."""
+"""What time it is for each node between its readings, so that a limit's delay runs out with no further message.
+
+And whether a node's newest reading is of the present, or only as far as its backlog has come.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,6 +11,7 @@ from vedette_gateway.times import DAY_MS, SECOND_MS, Clock
 BACKLOG_PAUSE_S = 10  # a node that is catching up sends its next batch within this
 START_PAUSE_S = 60  # and within this of the gateway's start
 STEADY_WITHIN = 0.25
+DELIVERY_MS = 10_000  # by which the time that a reading takes to arrive may vary
 MAX_LAG_MS = DAY_MS  # an older reading is history, whatever follows it
 
 
@@ -15,6 +19,30 @@ class _Arrival(NamedTuple):
     time_ms: int  # the reading's own
     arrived_s: float
     pause_s: float | None  # after which no backlog is taken to be on its way; None if its clock is merely off
+
+
+class Lag:
+    """How old one node's newest reading is on arrival. A clock that is off keeps its lag, and a backlog does not."""
+
+    def __init__(self, lag_ms: int, now_s: float) -> None:
+        self._lag_ms = lag_ms
+        self._clock_lag_ms = 0
+        self._sampled_ms = lag_ms
+        self._sampled_s = now_s
+
+    def note(self, lag_ms: int, now_s: float) -> None:
+        self._lag_ms = lag_ms
+        passed_ms = (now_s - self._sampled_s) * 1000
+        if passed_ms < DELIVERY_MS:
+            return
+        if abs(lag_ms - self._sampled_ms) <= min(STEADY_WITHIN * passed_ms, DELIVERY_MS):
+            self._clock_lag_ms = lag_ms
+        self._sampled_ms = lag_ms
+        self._sampled_s = now_s
+
+    def is_behind(self, period_ms: float) -> bool:
+        """Whether the node had measured again by then."""
+        return self._lag_ms - self._clock_lag_ms > period_ms + DELIVERY_MS
 
 
 class NodeClocks:

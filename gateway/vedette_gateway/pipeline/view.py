@@ -13,4 +13,4 @@ class NodeView(NamedTuple):
     unheard: set[str]  # the channels that have a limit, and have stopped while the node goes on
     open_incidents: list[Incident]
     quiet_s: float
-    is_heard: bool  # since the gateway started, and lately
+    is_heard: bool  # since the gateway started, lately, and with a reading of the present

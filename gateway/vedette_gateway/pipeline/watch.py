@@ -9,7 +9,7 @@ from vedette_gateway.intake.gate import Gate
 from vedette_gateway.intake.publisher_faults import has_clock_gone_back
 from vedette_gateway.pipeline.changes import PendingChanges
 from vedette_gateway.pipeline.conditions import Conditions
-from vedette_gateway.pipeline.node_clocks import NodeClocks
+from vedette_gateway.pipeline.node_clocks import Lag, NodeClocks
 from vedette_gateway.pipeline.node_facts import update_nodes
 from vedette_gateway.pipeline.node_health import judge_health
 from vedette_gateway.pipeline.reconcile import reconcile
@@ -39,6 +39,7 @@ class Watch:
         self._clock = clock
         self._accounts: list[str] = []
         self._heard: set[str] = set()  # in this run
+        self._lags: dict[str, Lag] = {}
         self._node_clocks = NodeClocks(clock, {node: info.period_s for node, info in nodes.items() if info.period_s})
         self._reconcile()
         self.expect([])
@@ -52,6 +53,7 @@ class Watch:
         for node in update_nodes(self.nodes, self.detector, fresh):
             self.unsaved.add(node)
             self._note_arrival(node, gate.now_s)
+            self._note_lag(node, gate)
         while gate.previews:  # the store cannot take them yet, but a limit cannot wait
             node, preview = gate.previews.popitem()
             values = self.detector.corrections.values(node, preview.time, preview.values)
@@ -113,6 +115,7 @@ class Watch:
 
     def retire(self, node: str, after_id: int) -> None:
         self.detector.forget(node)
+        self._lags.pop(node, None)
         self.conditions.end_all(node)
         info = self.edit_node(node)
         info.retired = True
@@ -155,7 +158,7 @@ class Watch:
             ages_ms=checks.missing.ages_ms(),
             expected=list(checks.missing.channels),
             beyond=checks.limits.beyond(),
-            unheard=checks.missing.unheard_channels() & checks.limits.channels.keys(),
+            unheard=(checks.missing.unheard_channels() & checks.limits.channels.keys()) | checks.limits.not_back(),
             open_incidents=still_open,
             quiet_s=self.silence.quiet_s(node),
             is_heard=self._is_heard(node),
@@ -179,9 +182,11 @@ class Watch:
         self.changes.add(*self.detector.process(fresh[start:]))
 
     def _is_heard(self, node: str) -> bool:
-        """A node that may be dead cannot vouch for its last values."""
+        """A node that may be dead, or is still catching up, cannot vouch for its last values."""
         info = self.nodes.get(node)
         if info is None or node not in self._heard or node in self.silence.incidents:
+            return False
+        if node in self._lags and self._lags[node].is_behind(self._checks(node).period_ms):
             return False
         return not self.silence.is_overdue(node, info, self._clock.monotonic_s())
 
@@ -205,6 +210,13 @@ class Watch:
             self.changes.add(incident)
             if isinstance(incident.evidence, NoReadings) and incident.evidence.was_ever_heard:
                 self._checks(incident.node).limits.note_silence(round(incident.evidence.length_ms))
+
+    def _note_lag(self, node: str, gate: Gate) -> None:
+        lag_ms = gate.now_ms - self._checks(node).latest_ms
+        if node in self._lags:
+            self._lags[node].note(lag_ms, gate.now_s)
+        else:
+            self._lags[node] = Lag(lag_ms, gate.now_s)
 
     def _note_arrival(self, node: str, arrived_s: float) -> None:
         limits = self.detector.checks[self.detector.slots[node]].limits

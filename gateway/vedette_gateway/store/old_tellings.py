@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from vedette_gateway.records.incident import Incident
+from vedette_gateway.store import incidents
 from vedette_gateway.store.database import Database, get_number
 
 _CURSORS = "key LIKE 'cursor.events.notify.%'"
@@ -20,6 +22,7 @@ class OldTellings(NamedTuple):
     cursors: dict[str, int]  # by recipient's key: the last event that it has had
     by_incident: dict[int, list[Telling]]
     digest_day: int
+    alarms: list[Incident]  # all that there have been
 
 
 def load_old_tellings(database: Database) -> OldTellings | None:
@@ -29,12 +32,13 @@ def load_old_tellings(database: Database) -> OldTellings | None:
         return None
     by_incident: dict[int, list[Telling]] = {}
     for incident, number, time, what, text in database.execute(
-        "SELECT incident, events.id, time, what, text FROM events JOIN incidents ON incidents.id = incident"
-        " WHERE (closed IS NULL OR held) AND delivery IN ('now', 'along') AND events.id <= ? ORDER BY events.id",
+        "SELECT incident, id, time, what, text FROM events"
+        " WHERE incident AND delivery IN ('now', 'along') AND id <= ? ORDER BY id",
         (get_number(database, "last_old_event"),),
     ):
         by_incident.setdefault(incident, []).append(Telling(number, time, what, None if text is None else text.split()))
-    return OldTellings(cursors, by_incident, get_number(database, "digest_day"))
+    alarms = [stored.incident for stored in incidents.search(database, incidents.Search(severity="alarm"), limit=-1)]
+    return OldTellings(cursors, by_incident, get_number(database, "digest_day"), alarms)
 
 
 def drop_old_tellings(database: Database) -> None:

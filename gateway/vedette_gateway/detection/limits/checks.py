@@ -146,6 +146,10 @@ class NodeLimits(CheckState):
         for limits in self.channels.values():
             limits.follow_late_readings(n_late, report)
 
+    def not_back(self) -> set[str]:
+        """The channels that have given no value since their node was silent."""
+        return {name for name, limits in self.channels.items() if limits.reported_silence_ms}
+
     def beyond(self) -> set[str]:
         """The channels whose newest value is beyond a limit, however briefly."""
         return {

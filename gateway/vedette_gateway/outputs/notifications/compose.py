@@ -19,6 +19,7 @@ LEAD_INS: dict[What, str] = {
     "escalated": "now an alarm. ",
     "unanswered": "nobody has acknowledged this. ",
     "undelivered": "its own recipients cannot be reached. ",
+    "not over": 'the last "over" no longer holds; the page shows how this goes on. ',
 }
 
 

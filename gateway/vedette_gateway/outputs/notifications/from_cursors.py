@@ -4,10 +4,12 @@ It is no step of the migration, since only the settings can say which name in a 
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 
 from vedette_gateway.outputs.notifications.cases import Case
-from vedette_gateway.outputs.notifications.ledger import Ledger, Wait, Word
+from vedette_gateway.outputs.notifications.ledger import Ledger, Told, Wait, Word
 from vedette_gateway.outputs.notifications.routing import Routing
+from vedette_gateway.records.incident import Incident
 from vedette_gateway.store.old_tellings import OldTellings, Telling
 
 
@@ -19,34 +21,58 @@ def fill_ledger(
         name = names[recipient]
         told = ledger.told[recipient]
         told.digest_day = old.digest_day or told.digest_day
+        had = [
+            (telling, alarm)
+            for alarm in old.alarms
+            for telling in _own_tellings(old, alarm, recipient, name, routing)
+            if telling.id <= cursor
+        ]
+        _note_last_words(told, had)
         for case in cases:
             incident = case.incident
             if case.message:  # one from before the upgrade has its event's id as its time
                 is_told = case.message.time <= cursor
                 told.words[incident.key] = Word(0, level=1, is_closed=True) if is_told else Word(0)
                 continue
-            tellings = old.by_incident.get(incident.id, [])
-            own = [
-                telling
-                for telling in tellings
-                if name is None
-                or name in (telling.names or ())
-                or (telling.names is None and recipient in routing.first_recipients(incident, telling.time))
-            ]
+            own = _own_tellings(old, incident, recipient, name, routing)
             if own:
-                told.words[incident.key] = _word(case, [one for one in tellings if one.id >= own[0].id], cursor)
+                told.words[incident.key] = _word(case, own, cursor)
             if own and name and incident.severity == "alarm":
-                ledger.waits.setdefault(incident.key, Wait(tellings[0].time)).asked[name] = own[0].time
+                began_ms = old.by_incident[incident.id][0].time
+                ledger.waits.setdefault(incident.key, Wait(began_ms)).asked[name] = own[0].time
+
+
+def _own_tellings(
+    old: OldTellings, incident: Incident, recipient: str, name: str | None, routing: Routing
+) -> list[Telling]:
+    """From the first that was for this recipient on."""
+
+    def is_for_others(telling: Telling) -> bool:
+        if telling.names is None:
+            return recipient not in routing.first_recipients(incident, telling.time)
+        return name is not None and name not in telling.names
+
+    return list(dropwhile(is_for_others, old.by_incident.get(incident.id, [])))
+
+
+def _note_last_words(told: Told, had: list[tuple[Telling, Incident]]) -> None:
+    for telling, alarm in sorted(had, key=lambda pair: pair[0].id):
+        if not _tells_end(telling, alarm):
+            told.note_alarm(alarm)
+        elif alarm.ending == "recovered":
+            told.note_all_clear(alarm)
+
+
+def _tells_end(telling: Telling, incident: Incident) -> bool:
+    was_held = telling.what in ("released", "digest")
+    return telling.what == "closed" or (was_held and incident.closed is not None and telling.time >= incident.closed)
 
 
 def _word(case: Case, tellings: list[Telling], cursor: int) -> Word:
-    """`tellings` begin with the first that was for this recipient."""
     had = [telling for telling in tellings if telling.id <= cursor]
     if not had:
         return Word(tellings[0].time)
     lacked = [telling.what for telling in tellings[len(had) :]]
     level = 0 if "escalated" in lacked else max(0, case.incident.level - lacked.count("worse"))
-    closed_ms = case.incident.closed
     last = had[-1]
-    is_told_late = last.what in ("released", "digest") and closed_ms is not None and last.time >= closed_ms
-    return Word(last.time, level=level, is_closed=not lacked and (last.what == "closed" or is_told_late))
+    return Word(last.time, level=level, is_closed=not lacked and _tells_end(last, case.incident))

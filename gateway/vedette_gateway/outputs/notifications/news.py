@@ -10,7 +10,8 @@ from vedette_gateway.outputs.reminders import is_reminded
 from vedette_gateway.records.incident import Incident, Key, Topic
 from vedette_gateway.records.site_event import is_told_with_others, largest_excess, outdoes
 
-What = Reason | Literal["escalated", "worse", "reminder", "closed", "missed"]  # missed: it ended before it was told
+# missed: it ended before it was told. not over: it is for others, and only takes back an all-clear.
+What = Reason | Literal["escalated", "worse", "reminder", "closed", "missed", "not over"]
 Stamp = tuple[Key, int, bool]  # tells one piece of news from another
 
 
@@ -29,7 +30,7 @@ class News(NamedTuple):
 
     @property
     def is_alarm(self) -> bool:
-        return self.incident.severity == "alarm" and self.what != "closed"
+        return self.incident.severity == "alarm" and self.what not in ("closed", "not over")
 
     @property
     def is_all_clear(self) -> bool:
@@ -47,7 +48,8 @@ def news_for(told: Told, cases: Sequence[Case], digest_day: int, repeat_ms: floa
     for case in cases:
         if case.site_event and is_told_with_others(case.incident):
             events[case.site_event].append(case)
-    found = []
+    others = [case for case in cases if case.incident.key not in told.words]
+    found = [News(case, "not over") for case in others if _is_thought_over(case, told)]
     for case in own:
         word = told.words[case.incident.key]
         if word.is_closed or case.has_untold_ending or _is_held_by_mute(case, word, told):
@@ -71,7 +73,8 @@ def note_told(told: Told, letter: Sequence[News], cases: Sequence[Case], now_ms:
     begun = set()
     for news in letter:
         incident = news.incident
-        if word := told.words.get(incident.key):
+        word = told.words.get(incident.key)
+        if word and news.what != "not over":
             word.time = now_ms
             word.level = incident.level
             word.is_closed = not news.case.is_open
@@ -86,10 +89,12 @@ def note_told(told: Told, letter: Sequence[News], cases: Sequence[Case], now_ms:
 
 def _is_held_by_mute(case: Case, word: Word, told: Told) -> bool:
     """A mute hides nothing that is worse than what was muted, and never leaves "over" as the last word."""
-    incident = case.incident
-    is_worse = case.has_outgrown_mute and word.level < incident.level
-    is_thought_over = case.is_open and incident.severity == "alarm" and told.thinks_over(incident)
-    return case.is_muted and not (is_worse or is_thought_over)
+    is_worse = case.has_outgrown_mute and word.level < case.incident.level
+    return case.is_muted and not (is_worse or _is_thought_over(case, told))
+
+
+def _is_thought_over(case: Case, told: Told) -> bool:
+    return case.is_open and case.incident.severity == "alarm" and told.thinks_over(case.incident)
 
 
 def _of_notice(case: Case, word: Word) -> News | None:
@@ -126,7 +131,8 @@ def _of_ended_alarm(case: Case, word: Word, event: list[Case], open_topics: set[
     if not word.knows_alarm:
         doubt = case.doubt or ("it has begun again" if has_begun_again and incident.ending == "recovered" else None)
         return News(case._replace(doubt=doubt), "missed")
-    if has_begun_again or (case.doubt and incident.kind in ("limit", "anomaly")):
+    awaits_proof = case.doubt and not case.is_doubt_final and incident.kind in ("limit", "anomaly")
+    if has_begun_again or awaits_proof:
         return None
     return News(case, "closed")
 

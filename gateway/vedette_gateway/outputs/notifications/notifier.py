@@ -75,14 +75,15 @@ class Notifier:
         """With the ledger goes the end of each case that everyone has had to its end."""
         if not self._has_looked or self._pipeline.has_news:  # which must be in the store first
             return
-        finished = [case for case in self._cases if self._is_finished(case)]
+        finished = self._finished()
         content = self._ledger.encode()
         if finished or content != self._saved or self._unsaved_step_ms or self._has_ended_mutes:
             with transaction(self._database):
                 self._write(content, finished)
             self._saved = content
             self._unsaved_step_ms = 0
-            self._cases = [case for case in self._cases if not self._is_finished(case)]
+            keys = {case.incident.key for case in finished}
+            self._cases = [case for case in self._cases if case.incident.key not in keys]
         self._has_looked = False
 
     def finish_sending(self, wait_s: float) -> None:
@@ -103,7 +104,11 @@ class Notifier:
         if self._has_ended_mutes:
             incidents.end_mutes(database, self._clock.wall_ms())
 
-    def _is_finished(self, case: Case) -> bool:
+    def _finished(self) -> list[Case]:
+        needed = {case.outlasted_by for case in self._cases if not self._is_told_to_its_end(case)}
+        return [case for case in self._cases if self._is_told_to_its_end(case) and case.incident.key not in needed]
+
+    def _is_told_to_its_end(self, case: Case) -> bool:
         if case.is_open:
             return False
         words = self._ledger.words(case.incident.key)
