@@ -39,6 +39,8 @@ class Judge:
         self.since_s = {}  # since when each lasting condition has held
         self.first_offsets = {}  # the correction that each alarm opened under
         self.corrected = set()  # the alarms during which that has changed
+        self.ended = {}  # the alarms of freezers' limits, by key
+        self.outlasted = set()  # of those, the ones after which another has ended with no recovery
         self.paused_s = {}  # when each node last was
         self.n_read, self.busy_until_s, self.damage_told_s = 0, 0, 0
         self.n_checked = dict.fromkeys(["alarm", "escalation", "all-clear", "recovery", "settings"], 0)
@@ -84,7 +86,9 @@ class Judge:
                 self.damage_told_s = self.now_s
             for incident, line in zip(message.incidents, message.body.split("\n"), strict=False):
                 is_over = ": over after" in line
-                if incident.closed is None and incident.severity == "alarm":
+                if is_over:
+                    self.require(incident.key not in self.outlasted, "over after a later alarm did not recover", line)
+                if incident.closed is None and incident.severity == "alarm" and "no longer holds" not in line:
                     self.heard_of.setdefault(message.to, set()).add(incident.key)
                 for name in incident.channels:
                     self.last_word[message.to, incident.node, name] = is_over
@@ -99,10 +103,15 @@ class Judge:
         if samples and is_limited and self.calm_s("settings") > PERIOD_S + 10 and not self.was_paused_lately(node):
             is_heard = samples[-1] is self.world.nodes[node].delivered[-1]
             self.require(is_heard and self.now_s - samples[-1].time_s < UNHEARD_S, "over while unheard", line)
+            age_s = self.world.nodes[node].delivered_s - samples[-1].time_s
+            self.require(age_s <= 2 * PERIOD_S, "over by an old reading", line)
             self.require(not self.passed(node, name, samples[-1].message[name]), "over while beyond", line)
 
     def check_ending(self, incident):
         """Of a freezer's limit."""
+        if incident.ending not in ("recovered", "superseded"):
+            self.outlasted.update(key for key, earlier in self.ended.items() if earlier.node == incident.node)
+        self.ended[incident.key] = incident
         if incident.ending == "recovered":
             self.n_checked["recovery"] += 1
             since_s = self.first_seen_s[incident.key] - CLEAR_S - 2 * PERIOD_S
@@ -199,13 +208,13 @@ class Judge:
             if min(calm_s, routed_s) < within_s:
                 continue
             owed = set() if stored.acknowledged else self.first_recipients(routes) & self.reachable()
-            self.check_last_words(incident, owed)
+            self.check_last_words(incident)
             if not is_muted and self.now_s - self.audible_since_s[key] >= within_s:
                 self.check_told(key, owed)
 
-    def check_last_words(self, incident, names):
+    def check_last_words(self, incident):
         phones = self.world.phone_names()
-        for name in names if incident.kind != "anomaly" else ():
+        for name in self.reachable() if incident.kind != "anomaly" else ():
             is_misled = any(self.last_word.get((phones[name], incident.node, one)) for one in incident.channels[:1])
             self.require(not is_misled, "over is the last word", (name, incident.key))
 

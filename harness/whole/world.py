@@ -38,6 +38,8 @@ class Node:
     def __init__(self, name, **values):
         self.name, self.values = name, values
         self.is_powered = self.is_online = True
+        self.omits_errors = False  # as Vedette's own nodes do
+        self.delivered_s = 0  # when a new sample last was
         self.queue, self.delivered, self.n_measured, self.due_s = [], [], 0, 0
 
     def live(self, site):
@@ -48,10 +50,20 @@ class Node:
         self.n_measured += 1
         numbers = {"boot": 1, "seq": self.n_measured, "ts": clock.wall}
         self.queue.append(Sample(clock.monotonic, numbers | self.reading(self.n_measured)))
-        if self.is_online and site.gateway:
-            site.publish(self.name, [sample.message for sample in self.queue], self.confirm)
-            last_s = self.delivered[-1].time_s if self.delivered else 0
-            self.delivered += [sample for sample in self.queue if sample.time_s > last_s]
+        if self.is_online:
+            self.send(site, self.queue)
+
+    def send(self, site, samples):
+        if not (site.gateway and samples):
+            return
+        site.publish(self.name, [self._as_sent(sample.message) for sample in samples], self.confirm)
+        last_s = self.delivered[-1].time_s if self.delivered else 0
+        if new := [sample for sample in samples if sample.time_s > last_s]:
+            self.delivered += new
+            self.delivered_s = site.clock.monotonic
+
+    def _as_sent(self, message):
+        return {name: value for name, value in message.items() if not (self.omits_errors and value == ERROR_CODE)}
 
     def reading(self, number):
         return {"humidity": 40 + number % 3 / 10} | self.values
@@ -164,6 +176,31 @@ class World(Site):
         yield self.pick([180, 900])
         node.is_online = True
 
+    def backlog_stalls(self):
+        """Its first part shows a recovery, and the rest a new thaw."""
+        node = self.freezer()
+        node.is_online = False
+        node.values["temperature"] = COLD
+        yield 480
+        first_part = list(node.queue)
+        node.values["temperature"] = THAWED
+        yield self.pick([180, 420])
+        node.send(self, first_part)
+        yield 90
+        node.is_online = True
+
+    def node_returns_without_its_probe(self):
+        """Which has been left out once before."""
+        node = self.freezer()
+        node.omits_errors = True
+        for value in (COLD, ERROR_CODE, COLD):
+            node.values["temperature"] = value
+            yield PERIOD_S * (1 if value == ERROR_CODE else 3)
+        node.is_powered = False
+        yield 480
+        node.values["temperature"] = ERROR_CODE
+        node.is_powered = True
+
     def door_swings(self):
         self.nodes["fish"].values["door"] ^= 1
 
@@ -191,6 +228,9 @@ class World(Site):
         node.values["temperature"] = COLD
         yield 420
         node.values["temperature"] = THAWED
+        if self.pick(["it goes on", "it is corrected"]) == "it is corrected":
+            yield 420
+            self._correct(node)
 
     def acknowledge(self):
         if incident := self._an_alarm():
@@ -216,8 +256,11 @@ class World(Site):
         self._edit("routes", routes, old, self.pick([self._route(), old and old | {"hours": self.rng.choice(HOURS)}]))
 
     def correct(self):
+        self._correct(self.freezer())
+
+    def _correct(self, node):
         corrections = self.settings["corrections"]
-        new = {"node": self.freezer().name, "channel": "temperature", "offset": -18.0, "since": "2020-01-01T00:00:00"}
+        new = {"node": node.name, "channel": "temperature", "offset": -18.0, "since": "2020-01-01T00:00:00"}
         self._edit("corrections", corrections, *((new, None) if new in corrections else (None, new)))
 
     def regroup(self):
@@ -241,6 +284,11 @@ class World(Site):
             notify["recipients"][name] = address(fresh)
         yield from self.mend_file()
 
+    def remove_last_limit(self):
+        if len(self.settings["limits"]) > 1:
+            self.settings["limits"].pop()
+        yield from self.mend_file()
+
     def mend_file(self):
         self._save()
         self.changed_s["settings"] = self.clock.monotonic + 10
@@ -251,7 +299,7 @@ class World(Site):
 
     def damage_file_and_restart(self):
         self.kill()
-        self._damage(self.pick(["empty", "gone", "mistyped", "cut"]))
+        self._damage(self.pick(["empty", "gone", "mistyped", "cut", "edited and cut", "edited and cut in a number"]))
         self._start_again()
 
     # Services, the store and the gateway
@@ -288,6 +336,7 @@ class World(Site):
 
     def _start_again(self):
         has_missed_clock_step = self.changed_s["clock"] >= self._turned_s
+        has_unstored_edit = not self.damage and self.settings != self._stored_settings
         if self.is_locked or self.settings != self._stored_settings or has_missed_clock_step:
             self.forgot_s = self.clock.monotonic
         if self.damage:
@@ -295,7 +344,7 @@ class World(Site):
         self.is_damage_to_be_told = bool(self.damage)
         self.start()
         self.note("started", "start")
-        if not self.damage and "cut short" in self.problems().get("settings", ""):  # an edit that was never stored
+        if has_unstored_edit and "cut short" in self.problems().get("settings", ""):
             self._do(commands.ReloadSettings())
 
     def _mute(self, incident, hours):
@@ -361,17 +410,22 @@ class World(Site):
     def _save(self):
         self.damage = None
         self.is_damage_to_be_told = False
-        self.write(tomlkit.dumps(self.settings) + "\n# The end\n")
+        self.write(tomlkit.dumps(self.settings).rstrip() + self.rng.choice(["", "\n", "\n# The end\n"]))
 
     def _damage(self, how):
         file = self.state.settings_file
-        if self.damage and how in ("mistyped", "cut"):
+        if self.damage and how not in ("empty", "gone"):
             return
         text = "" if self.damage else file.read_text()
-        if how == "cut" and (self.settings != self._stored_settings or "[[limits]]" not in text):
-            how = "empty"  # a file that was edited and cut at once cannot be told from an edit
+        edited = f'sensitivity = "low"\n{text}'
+        damaged = {"mistyped": f"sensitivty = 1\n{text}"}
+        if "[[limits]]" in text and self._stored_settings["limits"]:
+            damaged["cut"] = text.partition("[[limits]]")[0]
+            damaged["edited and cut"] = edited.partition("[[limits]]")[0]
+        if "above = -1" in text and self.settings == self._stored_settings:  # a number that it has never had may be any
+            damaged["edited and cut in a number"] = "".join(edited.rpartition("above = -1")[:2])
         self.damage = how
-        self.write({"mistyped": f"sensitivty = 1\n{text}", "cut": text.partition("[[limits]]")[0]}.get(how, ""))
+        self.write(damaged.get(how, ""))
         if how == "gone":
             file.unlink()
 
@@ -393,11 +447,13 @@ MOVES = {
     World.node_dies: 2,
     World.node_is_back: 2,
     World.network_fails: 2,
+    World.backlog_stalls: 2,
+    World.node_returns_without_its_probe: 1,
     World.door_swings: 2,
     World.office_changes: 2,
     World.clock_steps: 3,
     World.mute: 3,
-    World.mute_through_a_second_thaw: 1,
+    World.mute_through_a_second_thaw: 2,
     World.acknowledge: 4,
     World.mark: 2,
     World.pause: 1,
@@ -406,9 +462,10 @@ MOVES = {
     World.correct: 2,
     World.regroup: 1,
     World.change_address: 3,
+    World.remove_last_limit: 1,
     World.mend_file: 1,
     World.damage_file: 1,
-    World.damage_file_and_restart: 1,
+    World.damage_file_and_restart: 2,
     World.phone_fails: 3,
     World.phones_work: 2,
     World.store_is_locked: 2,
