@@ -182,7 +182,8 @@ class Judge:
                 self.require(not due or n_open <= n_limits, "two alarms", f"{name} {channel}")
             is_dead = not is_sending or node.values["temperature"] == ERROR_CODE
             has_limit = any(limit["channel"] == "temperature" for limit in self.limits(name))
-            dead_s = self.held_for_s((name, "dead"), is_watched and is_dead and has_limit, is_sending)
+            how = is_sending or ("since", node.delivered_s)  # a part of a backlog is a sign of life
+            dead_s = self.held_for_s((name, "dead"), is_watched and is_dead and has_limit, how)
             if min(calm_s, dead_s) >= UNHEARD_S:
                 self.require({"silent", "sensor_fault"} & {kind for kind, _ in kinds}, "no alarm", f"{name} is unheard")
 

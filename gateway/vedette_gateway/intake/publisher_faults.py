@@ -96,12 +96,14 @@ class PublisherWatch:
         return is_new
 
     def _was_set_back(self, reading: Reading, now_ms: int, now_s: float) -> bool:
+        if now_ms - reading.time <= MAX_FUTURE_MS:  # it is of the present, so its pace excuses no later backlog
+            self._behind_since = None
+            return False
         since_ms, since_s = self._behind_since or (reading.time, now_s)
         real_ms = (now_s - since_s) * 1000
         is_at_pace = abs(reading.time - since_ms - real_ms) <= PACE_WITHIN * real_ms + 1000
         self._behind_since = (since_ms, since_s) if is_at_pace else (reading.time, now_s)
-        is_present = now_ms - reading.time <= MAX_FUTURE_MS
-        return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000 and not is_present
+        return is_at_pace and real_ms >= SET_BACK_AFTER_S * 1000
 
     def _relives_a_time(self, reading: Reading, last: Reading, now_ms: int) -> bool:
         """After the gateway's clock and the node's went back together, a `ts` may come again."""

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 KEY = re.compile(r"""([\w."' -]+?)\s*=""")
+MORE_OF_A_VALUE = r"(?!\.0+\b)[^\s#]"  # `5.0` is no more than `5`
 
 
 class _Table(NamedTuple):
@@ -38,8 +39,11 @@ def ends_within_value(text: str, good_text: str) -> bool:
     last = tables[-1]
     if not last.lines or text.rpartition("\n")[2].strip() != last.lines[-1]:
         return False
-    changed = Counter(_tables(good_text)) - Counter(tables)
-    longer = re.compile(rf"{re.escape(last.lines[-1])}[^\s#]")
+    good = _tables(good_text)
+    if tables.count(last) <= good.count(last):
+        return False
+    changed = Counter(good) - Counter(tables)
+    longer = re.compile(re.escape(last.lines[-1]) + MORE_OF_A_VALUE)
     return any(longer.match(line) for table in changed if table.header == last.header for line in table.lines)
 
 

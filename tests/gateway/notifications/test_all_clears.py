@@ -1,9 +1,13 @@
 """Nobody is told that trouble is over while the channel is beyond its limit, or unheard."""
 
+from itertools import count
+
 import pytest
 
 from harness.site import address
 from vedette_gateway.commands.types import Acknowledge, EditEntry, Mute, RemoveNode, StartPause
+from vedette_gateway.records.evidence import Verbatim
+from vedette_gateway.records.incident import Incident, node_source
 
 SETTINGS = f"""
 limits = [{{ channel = "temperature", above = -15, minutes = 5 }}]
@@ -107,6 +111,23 @@ def test_the_old_part_of_a_backlog_is_no_all_clear(site, away_s, warm_s):
     told += site.run(600, a=-3)
     assert "over" not in " ".join(titles(told))
     assert titles(site.run(600, a=-20)) == ["home, a: limit passed over"]
+
+
+def test_nor_is_it_after_the_clocks_went_back_together(site):
+    def numbered(ages_s, value):
+        for age_s in ages_s:
+            reading = {"boot": 1, "seq": next(numbers), "ts": site.clock.wall - 1000 * age_s, "temperature": value}
+            site.publish("a", reading)
+
+    numbers = count()
+    site.clock.wall -= 6 * 3_600_000
+    for _ in range(120):
+        numbered([0], -3)
+        site.run(30, a=None)
+    site.run(900)
+    numbered(range(900, 400, -30), -20)
+    assert "over" not in " ".join(titles(site.run(100)))
+    assert site.incidents("device") == []
 
 
 def test_a_backlog_that_reaches_the_present_is_an_all_clear(site):
@@ -226,6 +247,15 @@ def test_a_second_recipient_is_told_once_that_over_no_longer_holds_and_is_spared
     assert message.body.startswith('a: the last "over" no longer holds')
     told = escalated.kill().start().run(600, a=-20) + escalated.run(400, a=-3)
     assert to_boss(told) == []
+
+
+def test_an_anomaly_that_outlasts_the_limit_takes_nothing_back(open_site):
+    site = open_site(ROUTED)
+    site.run(1500, 30, a=-20)
+    site.run(1200, a=-3)
+    evidence = Verbatim(text="It is odd")
+    site.pipeline.report(Incident(node_source("a"), "anomaly", site.clock.wall, evidence, ("temperature",)))
+    assert titles(to_boss(site.run(480, a=-20))) == ["home, a: limit passed over"]
 
 
 def test_that_word_does_not_stand_in_for_the_escalation(escalated):

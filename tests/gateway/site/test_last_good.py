@@ -128,6 +128,16 @@ def test_so_does_one_that_only_shortens_the_file_of_a_running_gateway(open_site,
     assert site.pipeline.settings == parse_settings(edited, "")
 
 
+@pytest.mark.parametrize(
+    "good", [TEXT.replace("-15", "-15.0"), LONGER.replace("7.25", "-15.5")], ids=["the same number", "another limit"]
+)
+def test_a_longer_number_in_the_good_file_need_not_mean_a_cut(open_site, good):
+    site = open_site(good)
+    site.write(TEXT.replace("shop", "other").rstrip())
+    assert site.run(15) == []
+    assert site.pipeline.settings.site == "other"
+
+
 @pytest.mark.parametrize("edit", [("", ""), ("shop", "other"), ("owner", "heir"), ("= 5", "= 9"), ('"b"', '"c"')])
 def test_no_cut_of_an_edited_file_passes_at_the_start(tmp_path, edit):
     text = LONGER.replace(*edit).rstrip()

@@ -48,7 +48,8 @@ def news_for(told: Told, cases: Sequence[Case], digest_day: int, repeat_ms: floa
     for case in cases:
         if case.site_event and is_told_with_others(case.incident):
             events[case.site_event].append(case)
-    others = [case for case in cases if case.incident.key not in told.words]
+    # An anomaly may outlast a limit's true end, and so takes no all-clear back.
+    others = [case for case in cases if case.incident.key not in told.words and case.incident.kind != "anomaly"]
     found = [News(case, "not over") for case in others if _is_thought_over(case, told)]
     for case in own:
         word = told.words[case.incident.key]
@@ -81,6 +82,8 @@ def note_told(told: Told, letter: Sequence[News], cases: Sequence[Case], now_ms:
         if news.case.is_open and incident.severity == "alarm":
             begun.add(incident.topic)
             told.note_alarm(incident)
+        elif news.is_all_clear:  # the last word is the letter's last
+            told.note_all_clear(incident)
     for case in cases:  # the end of what has begun again is no longer news
         word = told.words.get(case.incident.key)
         if word and word.knows_alarm and not case.is_open and case.incident.topic in begun:
