@@ -118,8 +118,9 @@ class SettingsKeeper(DaemonComponent):
         self._problem = None
         self._tell_at_s = None
         warn_of_losses(context.pipeline, old, new)
-        if not context.loop.store_problem:
-            context.loop.with_store(context.pipeline.commit)
+        if not context.loop.store_problem:  # with the detector's state, or a crash would redo old readings under these
+            pipeline = context.pipeline
+            context.loop.with_store(pipeline.checkpoint if pipeline.checkpoint_is_due() else pipeline.commit)
 
     def _checked(self, text: str) -> Settings:
         settings = self._source.parse(text)

@@ -42,8 +42,7 @@ class CorrectionSteps(CheckState):
         if incident.closed is None or incident.ending != "recovered" or not incident.excess:
             return incident
         evidence = incident.evidence
-        began_ms = evidence.began if isinstance(evidence, LimitPassed) else incident.opened
-        during = [step for step in self.steps if began_ms < step.time <= incident.closed]
+        during = [step for step in self.steps if _may_have_ended(step, incident) and step.time <= incident.closed]
         size = round(sum(step.size for step in during if step.channel == incident.channels[0]), DIGITS)
         if size * incident.excess >= 0:  # there was none, or it led further out
             return incident
@@ -55,3 +54,11 @@ class CorrectionSteps(CheckState):
         if is_still_beyond:
             return replace(incident, ending="corrected", evidence=replace(evidence, correction=size))
         return incident
+
+
+def _may_have_ended(step: Step, incident: Incident) -> bool:
+    """Not if the trouble was found with that correction already in the values."""
+    evidence = incident.evidence
+    if not isinstance(evidence, LimitPassed):
+        return step.time > incident.opened
+    return step.time > evidence.began and step.time >= min(incident.opened, evidence.back_at or incident.opened)

@@ -112,6 +112,11 @@ def test_a_small_correction_takes_nothing_from_a_true_recovery(freezer):
     assert endings(freezer.live(-3, *[-20] * 7)) == ["recovered"]
 
 
+def test_nor_does_one_that_the_alarm_opened_under(freezer):
+    freezer.live(-3, -3, -3).pipeline.apply(corrected(-18))
+    assert endings(freezer.live(*[12] * 10, *[-3] * 7)) == ["recovered"]
+
+
 def test_a_correction_from_a_given_time_on_is_named_in_a_replay_too():
     found = [Reading("a", START_MS + minute * 60_000, {"temperature": -3}) for minute in range(60)]
     [alarm] = detect(found, corrected(-18, "2026-01-01T00:30:00Z"))

@@ -237,6 +237,15 @@ def test_a_limit_that_is_added_while_the_store_is_locked_guards_at_once_and_is_l
     assert [one.node for one in site.incidents("limit")] == ["b"]
 
 
+def test_a_crash_just_after_a_correction_does_not_make_a_recovery_of_it(open_site):
+    site = open_site(TEXT)
+    site.run(600, a=-3)
+    correction = {"node": "a", "channel": "temperature", "offset": -18.0, "since": "2020-01-01T00:00:00"}
+    site.execute(EditEntry("corrections", new=correction))
+    site.kill().start().run(600)
+    assert [one.ending for one in site.incidents("limit")] == ["corrected"]
+
+
 def test_a_change_that_cannot_be_written_changes_nothing(open_site, monkeypatch):
     def fail(*_, **__):
         raise OSError(28, "No space left on device")
