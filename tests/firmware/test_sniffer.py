@@ -135,6 +135,21 @@ def test_what_was_counted_before_a_soft_reset_is_in_no_reading(tmp_path, sniffer
     assert on_chip(tmp_path, code, sniffer_core=sniffer_core).strip() == "7"
 
 
+def test_a_flood_is_counted_while_the_node_tries_to_join_again(tmp_path, sniffer_core):
+    (tmp_path / "later").write_bytes(air.air_file([air.deauth()] * 50))
+    code = (
+        "import asyncio, os, sys, sim_network, sim_sniffer\n"
+        "sys.modules['network'], sys.modules['vedette_sniffer'] = sim_network, sim_sniffer\n"
+        "from sensors.sniffer import Sniffer\n"
+        "sniffer = Sniffer(0, 8883)\n"
+        "station = sim_network.WLAN(0)\n"
+        "station.connect('out of reach', '')\n"
+        "os.rename('later', 'air')\n"
+        "print(asyncio.run(sniffer.read())[2][1], station.config('pm') == station.PM_NONE)\n"
+    )
+    assert on_chip(tmp_path, code, sniffer_core=sniffer_core).strip() == "50 True"
+
+
 def kinds_raised(tmp_path, sniffer_core, periods):
     """Each item of `periods` is heard in a reading of its own, by a node of a real gateway."""
     with RunningGateway(tmp_path) as gateway:

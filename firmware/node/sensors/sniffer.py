@@ -37,6 +37,8 @@ class Sniffer:
         """Repeated every period, because a restart of the radio undoes it."""
         self._listening = False
         self._wlan.active(True)
-        self._wlan.config(pm=self._wlan.PM_NONE)  # a dozing radio hears nothing
+        # A dozing radio hears nothing. The driver refuses any setting while it tries to join, as it does in a flood.
+        if self._wlan.config("pm") != self._wlan.PM_NONE:
+            self._wlan.config(pm=self._wlan.PM_NONE)
         vedette_sniffer.start(self._channel, self._broker_port)
         self._listening = True

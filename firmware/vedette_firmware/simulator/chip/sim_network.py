@@ -25,6 +25,7 @@ _CONNECTION_FAIL = 205
 _ALWAYS_SHOWN = (STAT_NO_AP_FOUND, STAT_WRONG_PASSWORD, 210, 211, 212)
 _OUT_OF_REACH_DBM = -90
 _SCAN_MS = 1500
+_SEARCH_MS = 2400  # for which a try that fails keeps the driver busy
 
 
 def _signals() -> list[int]:
@@ -42,6 +43,8 @@ class _Station:
         self._login: tuple[str, str, bytes | None] | None = None
         self._retries = True
         self._txpower = 19.5
+        self._pm = 1
+        self._busy_until_ms = 0
         self._n_tries = 0
         self._reason = 0  # of the last failure; only an address clears it
         self._rssi: int | None = None
@@ -51,12 +54,20 @@ class _Station:
         if not on:
             self.disconnect()
 
-    def config(self, name: str = "", pm: int = 0, reconnects: int | None = None, txpower: float = 0) -> float | None:
+    def config(
+        self, name: str = "", pm: int | None = None, reconnects: int | None = None, txpower: float = 0
+    ) -> float | None:
+        if name:
+            return {"pm": self._pm, "txpower": self._txpower}[name]
+        if pm is not None:
+            self._pm = pm
         if reconnects is not None:
             self._retries = reconnects != 0
         if txpower:
             self._txpower = 8.5 if 8.5 <= txpower < 11 else txpower  # one of ESP-IDF's steps
-        return self._txpower if name == "txpower" else None
+        if self._login and self._rssi is None and sim_time.true_ms() < self._busy_until_ms:
+            raise OSError("Wifi Internal State Error")  # whatever is set, MicroPython then writes the login again
+        return None
 
     def scan(self) -> list[tuple[bytes, bytes, int, int, int, bool]]:
         sim_time.sleep_ms(_SCAN_MS)
@@ -68,6 +79,7 @@ class _Station:
 
     def connect(self, ssid: str, password: str, bssid: bytes | None = None) -> None:
         self._login = (ssid, password, bssid)
+        self._busy_until_ms = sim_time.true_ms() + _SEARCH_MS
         self._try(ssid, password, bssid)
 
     def disconnect(self) -> None:
