@@ -25,6 +25,7 @@ from vedette_models.errors import BundleError, VedetteError
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 60
+SEND_WITHIN_S = 0.5
 NEWS_EVERY_S = 2  # at most
 
 
@@ -85,10 +86,12 @@ class Uplink:
         self._client.on_connect_fail = self._on_connect_fail
         self._client.on_disconnect = self._on_disconnect
         self._client.on_message = self._on_message
+        # Or paho writes from whichever thread publishes, which breaks TLS while the loop is reading a model.
+        self._client.on_socket_register_write = lambda *_: None
 
     def keep_connected(self, _: threading.Event) -> None:
         self._client.connect_async(self.endpoint.host, self.endpoint.port, KEEPALIVE_S)
-        self._client.loop_forever(retry_first_connection=True)
+        self._client.loop_forever(SEND_WITHIN_S, retry_first_connection=True)
 
     def work(self, stop: threading.Event) -> None:
         """In a thread of its own, since a trial may take minutes."""
