@@ -18,6 +18,7 @@ import numpy as np
 from harness.gateway import Client, RunningGateway, wait_for
 from harness.influx import HttpStub, InfluxDb, forward
 from harness.rooms import DAY, detect, messages, readings, room
+from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Limit, Settings
 from vedette_gateway.store import incidents
 from vedette_gateway.store.database import opened
@@ -82,11 +83,13 @@ class Node(threading.Thread):
         for number, batch in enumerate(self.batches):
             while number > self.allowed * len(self.batches):
                 time.sleep(0.01)
-            self.sent_until = batch[-1]["seq"]
-            while not self.send(batch, self.bad[number]):
-                time.sleep(0.1)
+            self.deliver(batch, self.bad[number])
             self.n_confirmed += 1
-        self.client.__exit__()
+
+    def deliver(self, batch, n_bad):
+        self.sent_until = batch[-1]["seq"]
+        while not self.send(batch, n_bad):
+            time.sleep(0.1)
 
     def send(self, batch, n_bad):
         with suppress(OSError, queue.Empty):
@@ -148,9 +151,16 @@ def run(folder, n_readings, n_kills, n_bad, seed):
                 process.start()
         for node in nodes:
             node.join()
+            # "Over" waits for the present, and all that went before was a backlog.
+            newest = next(one for one in reversed(sent) if one.node == node.name)
+            sent.append(Reading(node.name, int(time.time()) * 1000, dict(newest.values)))
+            node.deliver(next(messages(sent[-1:]))[1], 0)
+            node.client.__exit__()
         wait_for(lambda: influx.count() >= len(sent), 600)
+        # The end of an excursion is no news once the next has begun.
+        last_ones = {one[:2] for one in {one.node: one for one in staged}.values()}
         with suppress(AssertionError):  # what is missing is counted below
-            wait_for(lambda: len(webhook.over_at) >= len(staged))
+            wait_for(lambda: last_ones <= webhook.over_at.keys())
         forwarded = Counter()
         for name in rooms:
             forwarded.update(
@@ -180,7 +190,7 @@ def run(folder, n_readings, n_kills, n_bad, seed):
         "excursions": {
             "staged": len(staged),
             "told": sum(one[:2] in webhook.told for one in staged),
-            "told_as_over": sum(one[:2] in webhook.over_at for one in staged),
+            "nodes_never_told_as_over": len(last_ones - webhook.over_at.keys()),
             "over_while_it_lasted": sum(webhook.over_at.get(one[:2], one.end) < one.end for one in staged),
             "other_limit_alarms": len(webhook.told - {one[:2] for one in staged}),
         },

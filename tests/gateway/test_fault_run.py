@@ -9,4 +9,4 @@ def test_kills_and_bad_messages_lose_and_double_nothing(tmp_path):
     assert result["rejected_with_resends"] >= 300
     n_staged = result["excursions"].pop("staged")
     assert n_staged >= 10
-    assert list(result["excursions"].values()) == [n_staged, n_staged, 0, 0]
+    assert list(result["excursions"].values()) == [n_staged, 0, 0, 0]

@@ -136,6 +136,17 @@ def test_a_backlog_that_reaches_the_present_is_an_all_clear(site):
     assert titles(site.run(120, a=-20)) == ["home: 1 × limit passed over, 1 × silent over"]
 
 
+def test_a_thaw_that_a_stalled_backlog_showed_is_over_once_the_present_has_come(open_site):
+    site = open_site(SETTINGS)
+    site.run(600, a=-20)
+    site.run(3600, a=None)
+    backlog(site, "a", range(3570, 2400, -30), -3)
+    backlog(site, "a", range(2400, 900, -30), -20)
+    assert "no all-clear" in site.run(100)[0].body
+    backlog(site, "a", range(1000, 0, -30), -20)
+    assert titles(site.run(600, a=-20)) == ["home, a: limit passed over"]
+
+
 @pytest.mark.parametrize("behind_s", [-200, 200, 7200])
 def test_a_node_whose_clock_is_merely_off_gets_its_all_clear(open_site, behind_s):
     site = open_site(SETTINGS)

@@ -30,6 +30,11 @@ class Case(NamedTuple):
     message: Message | None = None  # if it stands for one
 
     @property
+    def awaits_proof(self) -> bool:
+        """It has ended, and will be said to be over once the doubt is lifted."""
+        return bool(self.doubt) and not self.is_doubt_final and self.incident.kind in ("limit", "anomaly")
+
+    @property
     def is_open(self) -> bool:
         return self.incident.closed is None
 

@@ -78,7 +78,7 @@ def note_told(told: Told, letter: Sequence[News], cases: Sequence[Case], now_ms:
         if word and news.what != "not over":
             word.time = now_ms
             word.level = incident.level
-            word.is_closed = not news.case.is_open
+            word.is_closed = not (news.case.is_open or news.case.awaits_proof)
         if news.case.is_open and incident.severity == "alarm":
             begun.add(incident.topic)
             told.note_alarm(incident)
@@ -132,10 +132,10 @@ def _of_ended_alarm(case: Case, word: Word, event: list[Case], open_topics: set[
         return None
     has_begun_again = incident.topic in open_topics
     if not word.knows_alarm:
-        doubt = case.doubt or ("it has begun again" if has_begun_again and incident.ending == "recovered" else None)
-        return News(case._replace(doubt=doubt), "missed")
-    awaits_proof = case.doubt and not case.is_doubt_final and incident.kind in ("limit", "anomaly")
-    if has_begun_again or awaits_proof:
+        if has_begun_again and incident.ending == "recovered":
+            case = case._replace(doubt=case.doubt or "it has begun again", is_doubt_final=True)
+        return News(case, "missed")
+    if has_begun_again or case.awaits_proof:
         return None
     return News(case, "closed")
 
