@@ -17,7 +17,7 @@ from harness.rooms import starter
 from harness.sites import gateway_detector, judge, read_site
 from vedette_gateway.times import DAY_MS
 from vedette_models.bundles.file import load_bundle
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 MIN_DAYS = 182
 SEEDS = (1, 2, 3)

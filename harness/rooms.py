@@ -12,7 +12,7 @@ from vedette_gateway.updates.backtest import as_readings
 from vedette_models.bundles.file import load_bundle, starter_path
 from vedette_models.rooms.recording import Recording
 from vedette_models.rooms.simulate import simulate_room
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 DAY = 1440
 FIRST_MINUTE = START_MS // 60_000
@@ -44,6 +44,10 @@ def readings(**rooms):
 
 def detect(found, settings=None):
     return replay_readings(Detector(starter(), settings or Settings()), [found])
+
+
+def alarms(found):
+    return [one for one in found if one.severity == "alarm"]
 
 
 def minute(time_ms):

@@ -10,19 +10,17 @@ import json
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.rooms.figures import summarise
 from benchmarks.rooms.real import BATTERIES_FAIL_MS, healthy_rooms, intel_motes
-from benchmarks.rooms.rivals import WithoutNetwork, learned_limits
+from benchmarks.rooms.rivals import learned_limits, without_network
 from harness.room_faults import SMALL_FAULTS
 from harness.sites import TEST_SITES, TUNING_SITES, gateway_detector, judge, read_site
-from vedette_cloud.training.room_thresholds import spell_peaks
 from vedette_gateway.logs.options import LogOptions
-from vedette_gateway.logs.read import Log, read_log
+from vedette_gateway.logs.read import read_log
 from vedette_gateway.times import HOUR_MS, MINUTE_MS
 from vedette_models.bundles.file import load_bundle, starter_path
-from vedette_models.sensors.scoring import N_SCORES, SensorModel
+from vedette_models.sensor_model import SensorModel
+from vedette_models.series.steps import SLOT_MS
 
 SEEDS = (1, 2, 3)
 
@@ -43,12 +41,7 @@ def with_restadm():
 
 
 def without_restadm():
-    """Its thresholds are set so that the tuning sites pass them as often as they pass the model's."""
-    logs = [list(Log(site_table(site)).recordings().values()) for site in TUNING_SITES]
-    shares = (spell_peaks(model.features, logs, model.score) >= 1).mean(axis=0)
-    peaks = spell_peaks(model.features, logs, WithoutNetwork().score)
-    thresholds = [round(float(np.quantile(peaks[:, score], 1 - shares[score])), 3) for score in range(N_SCORES)]
-    return {"thresholds": thresholds, **on_sites(gateway_detector(WithoutNetwork(thresholds)))}
+    return on_sites(gateway_detector(without_network(model)))
 
 
 def limits():
@@ -66,7 +59,7 @@ def labelled_events():
         log = read_log(path, LogOptions(period_s=5))
         raised = gateway_detector(model)(log.table)
         event_ms = log.table["time"][log.labels == 1]
-        latest_ms = event_ms.max() + model.features.step_ms
+        latest_ms = event_ms.max() + SLOT_MS
         delays_ms = [
             incident.opened - event_ms.min() for incident in raised if event_ms.min() <= incident.opened <= latest_ms
         ]

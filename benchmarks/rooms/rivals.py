@@ -1,32 +1,39 @@
 """What RESTADM is measured against."""
 
+from copy import copy
+
 import numpy as np
 
 from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, node_source
 from vedette_gateway.times import DAY_MS, HOUR_MS
-from vedette_models.sensors.features import Features
-from vedette_models.sensors.inputs import N_MEASURED, QUANTITY
-from vedette_models.sensors.scoring import HAS_SCORE, N_SCORES
+from vedette_models.sensor_model import Thresholds
+from vedette_models.series.scoring import ERROR_UNITS, IN_GRAINS, IN_UNITS, N_OUTPUTS, Reconstructor
+from vedette_models.series.state import HIGH, LEVELS, LOW, QUANTILES, USUAL_HIGH, USUAL_LOW
+from vedette_models.series.tokens import Token
 
+THRESHOLDS = Thresholds(notice=3.5, alarm=4.5)  # with which the tuning buildings raise about as much as with RESTADM
 MARGINS = {"temperature": 4, "humidity": 16, "co2": 600}
 MEMORY_DAYS = 60
 MIN_DAYS = 5
 CALM_MS = 6 * HOUR_MS
 
 
-class WithoutNetwork:
-    """The same features, memory and incident rules. The score is the error of reconstructing everything as usual."""
+def without_network(model):
+    """The same windows, centres and policy. A level is reconstructed as the nearest one in its usual range."""
 
-    features = Features()
-    machines = ()
+    def nearest_usual(tokens):
+        weeks = tokens[:, Token.WEEKS, : len(QUANTILES) * LEVELS.stop].reshape(len(tokens), len(QUANTILES), -1)
+        to_low, to_high = np.sinh([weeks[:, USUAL_LOW, LOW], weeks[:, USUAL_HIGH, HIGH]]) / 2  # in units
+        outputs = np.zeros((len(tokens), N_OUTPUTS), np.float32)
+        outputs[:, IN_UNITS] = np.arcsinh(-np.clip(0, to_low, to_high) / ERROR_UNITS)
+        outputs[:, IN_GRAINS] = 1
+        return [outputs]
 
-    def __init__(self, thresholds=(1, 1)):
-        self.thresholds = np.array(thresholds, np.float32)
-
-    def score(self, tokens):
-        halves = tokens[..., :N_MEASURED].reshape(*tokens.shape[:2], N_SCORES, -1)
-        return (halves**2).mean(axis=-1) * (tokens[..., QUANTITY:] @ HAS_SCORE) / self.thresholds
+    rival = copy(model)
+    rival.reconstructor = Reconstructor(nearest_usual)
+    rival.thresholds = THRESHOLDS
+    return rival
 
 
 def learned_limits(table):

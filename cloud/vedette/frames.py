@@ -1,14 +1,25 @@
-"""From a DataFrame to channels, times and values."""
+"""From a DataFrame, a Series or an array to channels, times and values."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from vedette_models.arrays import Doubles, Ints
-from vedette_models.channels import MAX_MAGNITUDE
 from vedette_models.errors import DataError
-from vedette_models.machines.names import numbered_channel
+from vedette_models.tables.names import numbered_channel
+
+Table = pd.DataFrame | pd.Series | NDArray[Any]
+
+
+def as_frame(table: Table) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame | pd.Series | np.ndarray):
+        raise DataError(f"a DataFrame, a Series or an array is needed, and this is a {type(table).__name__}")
+    if table.ndim not in (1, 2):
+        raise DataError(f"an array must be (n_rows,) or (n_rows, n_columns), and this one is {table.shape}")
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
 
 
 def named_columns(frame: pd.DataFrame) -> dict[str, Hashable]:
@@ -32,18 +43,16 @@ def times_ms(frame: pd.DataFrame) -> Ints | None:
 
 def time_order(frame: pd.DataFrame) -> Ints:
     """The positions of the rows, oldest first. Rows with no times are taken as they stand."""
-    if not isinstance(frame, pd.DataFrame):
-        raise DataError(f"a DataFrame is needed, and this is a {type(frame).__name__}")
     times = times_ms(frame)
     return np.arange(len(frame)) if times is None else np.argsort(times, kind="stable")
 
 
 def values_of(frame: pd.DataFrame, labels: Sequence[Hashable]) -> Doubles:
-    """(n_rows, len(labels)), with NaN for what is missing or infinite."""
+    """(n_rows, len(labels)), with NaN for what is missing."""
     values = np.empty((len(frame), len(labels)))
     for position, label in enumerate(labels):
         try:
             values[:, position] = frame[label].to_numpy(float, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise DataError(f"the column {label!r} is not numeric: {error}") from error
-    return np.where(np.abs(values) < MAX_MAGNITUDE, values, np.nan)
+    return values

@@ -68,7 +68,7 @@ SAFEGUARDS = {
             Edit(Watch.view, "checks.missing.unheard_channels()", _UNHEARD_UNLESS_IT_HAS_RETURNED),
         ],
     ),
-    "a dead probe ends nothing": Safeguard(5, _LAST_VALUE_CLOSES),
+    "a dead probe ends nothing": Safeguard(25, _LAST_VALUE_CLOSES),
     "a restart ends no dead node's alarm": Safeguard(14, _LAST_VALUE_CLOSES + _ONLY_AFTER_A_RESTART),
     "limits follow a clock that goes back": Safeguard(2, [Edit(Watch._detect, "if checks and", "if False and")]),
     "so does escalation": Safeguard(20, [Edit(Notifier._follow_clock, "step_ms >= MIN_CLOCK_STEP_MS", "False")]),
@@ -104,7 +104,7 @@ SAFEGUARDS = {
     ),
     "others get what cannot be delivered": Safeguard(8, [Edit(Line.is_unreachable, "return", "return False and")]),
     "an edit of a route puts off no escalation": Safeguard(
-        154, [Edit(Routing._second_recipients, "    for route in", "    wait.promised.clear()\n    for route in")]
+        184, [Edit(Routing._second_recipients, "    for route in", "    wait.promised.clear()\n    for route in")]
     ),
 }
 

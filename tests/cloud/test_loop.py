@@ -37,7 +37,7 @@ from vedette_cloud.publishing.hub import Hub
 from vedette_cloud.retraining import job
 from vedette_cloud.retraining.history import History, from_influx, from_store
 from vedette_cloud.retraining.job import Job, Site
-from vedette_cloud.training.rooms import Plan, train_rooms
+from vedette_cloud.training.restadm.network import Plan, train_network
 from vedette_firmware.credentials import read_credentials
 from vedette_gateway.broker.accounts import new_password
 from vedette_gateway.outputs.influx import InfluxForwarder
@@ -144,7 +144,7 @@ def test_staged_pushes_offline_gateways_and_the_paper_preset(tmp_path):
     gateway = RunningGateway(tmp_path)
     gateway.run("pair", pairing)
     logs = [Recording(DAY, plain_room(0.2))]
-    paper = train_rooms(logs, Plan(preset="paper", n_rooms=0, n_updates=2, rbf_start="random"))
+    paper = train_network(Plan(preset="paper", n_rooms=0, n_updates=2, rbf_start="random"), logs)
     assert [paper.manifest.architecture[key] for key in ("d_model", "n_heads", "d_feed_forward", "n_centres")] == [
         512,
         8,

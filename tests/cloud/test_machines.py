@@ -1,9 +1,7 @@
-"""A machine's model: from a table, through the Python API and the commands, to a gateway's incidents.
-
-They are one test file, since each process that runs any of them has to train the pump's model.
-"""
+"""A machine's model: from a table, through the Python API and the commands, to a gateway's incidents."""
 
 import io
+import pickle
 import re
 import subprocess
 import sys
@@ -43,12 +41,9 @@ from vedette_gateway.updates.listing import describe_models
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_gateway.wording.summaries import summary
 from vedette_models.errors import BundleError, DataError
-from vedette_models.machines.calibration import Learner
-from vedette_models.machines.features import features_for
-from vedette_models.machines.names import is_machines_own, match_channels
-from vedette_models.machines.scoring import MachineModel, MachineScorer, MachineState
-from vedette_models.machines.tables import TableScorer
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
+from vedette_models.tables.model import MachineModel
+from vedette_models.tables.names import is_machines_own, match_channels
 
 FAULT = slice(300, 400)
 
@@ -78,10 +73,7 @@ def test_ordinary_rows_score_under_1_and_a_fault_is_put_down_to_its_column():
 def test_a_model_calls_its_own_rows_ordinary_however_a_slow_cycle_falls(n_rows):
     rng = np.random.default_rng(n_rows)
     values = np.sin(np.arange(n_rows) / 40)[:, None] + rng.normal(0, 0.1, (n_rows, len(COLUMNS)))
-    features = features_for(tuple(COLUMNS), 10_000, n_rows)
-    denoiser = MachineModel(pump_bundle()).denoiser
-    state = MachineState.starting_from(features, Learner(features, values).finish(denoiser))
-    assert (MachineScorer(features, denoiser, state).score(values).total > 1).mean() < 0.02
+    assert (api.fit(values).score(values)["score"] > 1).mean() < 0.02
 
 
 def test_a_column_that_never_moved_is_noticed_when_it_does():
@@ -93,15 +85,48 @@ def test_a_column_that_never_moved_is_noticed_when_it_does():
 @given(cut=st.integers(1, 599))
 def test_a_score_depends_on_the_past_alone_however_the_rows_are_batched(cut):
     frame = later(Pressure=1).mask(np.random.default_rng(cut).random((600, 6)) < 0.1)
-    scorer = TableScorer(MachineModel(pump_bundle()), None)
-    pieces = [scorer.score(piece) for piece in np.split(frame.to_numpy(), [cut])]
-    np.testing.assert_allclose(np.concatenate(pieces), pump_model().score(frame), rtol=1e-3, atol=1e-5)
+    stream = pump_model().stream()
+    pieces = [stream.score(piece) for piece in (frame[:cut], frame[cut : cut + 1], frame[cut + 1 :])]
+    np.testing.assert_allclose(pd.concat(pieces), pump_model().score(frame), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [1e20, -1e300, np.inf])
+def test_an_absurd_value_is_not_ordinary_and_leaves_no_trace(value):
+    frame = later()
+    frame.iloc[100, 0] = value
+    score = pump_model().score(frame)["score"]
+    assert (score.iloc[100] > 1, (score[400:] >= 1).mean() < 0.05) == (True, True)
+
+
+def test_the_reconstruction_is_what_a_column_should_have_read():
+    frame = later(temperature=6)
+    expected = pump_model().expected(frame)
+    assert (expected.index.equals(frame.index), list(expected.columns)) == (True, COLUMNS)
+    assert (expected["temperature"] - later()["temperature"])[FAULT].abs().median() < 1.5
+    assert (expected - frame)[:300].abs().median().max() < 0.05
+
+
+@pytest.mark.parametrize(("pace", "gain"), [(0, 1), (3, 1), (0.4, 1), (1, 0.4)], ids=["still", "fast", "slow", "weak"])
+def test_a_cycle_that_changes_its_shape_scores_high_inside_its_range(pace, gain):
+    is_faulty = np.arange(4000) >= 3700
+    phase = np.cumsum(np.where(is_faulty, pace, 1)) / 9
+    values = np.where(is_faulty, gain, 1) * np.sin(phase) + np.random.default_rng(0).normal(0, 0.03, 4000)
+    score = api.fit(pd.Series(values[:3000])).score(pd.Series(values[3000:]))["score"]
+    assert ((score[:700] >= 1).mean() < 0.02, (score[730:] >= 1).mean() > 0.9) == (True, True)
+
+
+def test_a_model_pickles_and_can_be_trained_further():
+    frame = later(Pressure=1)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(pump_model())).score(frame), pump_model().score(frame))
+    score = api.fit(pump(N_LEARNED), updates=20).score(frame)["score"]
+    assert not score.equals(pump_model().score(frame)["score"])
+    assert score[305:400].min() > 1
 
 
 def test_missing_values_raise_nothing_and_hide_nothing():
     frame = later(Shaking=0.03)
     frame.iloc[50:, 0] = np.nan
-    frame.iloc[100] = np.inf
+    frame.iloc[100] = np.nan
     score = pump_model().score(frame)["score"]
     assert score.isna().to_numpy().nonzero()[0].tolist() == [100]
     assert ((score[100:300] >= 1).mean() < 0.05, score[305:400].min() > 1) == (True, True)
@@ -124,7 +149,8 @@ def test_the_order_of_rows_and_columns_and_the_kind_of_index_change_nothing():
         (lambda: api.fit(pump(400).rename(columns={"Valve": "Current"})), "two columns called 'Current'"),
         (lambda: api.fit(pump(400).rename(columns={"Valve": "score"})), 'called "score"'),
         (lambda: api.fit(pd.DataFrame(np.ones((400, 65)))), "at most 64"),
-        (lambda: api.fit(np.ones((400, 3))), "a DataFrame is needed"),
+        (lambda: api.fit([1, 2, 3]), "or an array is needed"),
+        (lambda: api.fit(np.ones((400, 3, 2))), "an array must be"),
         (lambda: pump_model().score(later().drop(columns="Pressure")), "not there: Pressure"),
         (lambda: pump_model().score(later().assign(Pressure="high")), "'Pressure' is not numeric"),
     ],
@@ -137,7 +163,7 @@ def test_a_frame_that_will_not_do_is_told_why(act, message):
 def test_a_damaged_memory_is_refused():
     calibration = deepcopy(pump_bundle().manifest.calibration)
     memory = calibration["memories"]["machine"]
-    memory["span"] = memory["reach"]
+    memory["habits"] = memory["averages"]
     manifest = msgspec.structs.replace(pump_bundle().manifest, calibration=calibration)
     with pytest.raises(BundleError, match="does not fit"):
         MachineModel(replace(pump_bundle(), manifest=manifest))
@@ -152,12 +178,12 @@ def test_the_page_runs_and_its_bundle_scores_alike_everywhere_without_torch(tmp_
     exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
     assert Path("pump.png").stat().st_size > 10_000
 
-    script = "import sys, vedette, pandas; vedette.load('pump.bundle').score(pandas.read_csv('pump.csv')); "
+    script = "import sys, vedette, pandas; rows = pandas.read_csv('pump.csv'); vedette.fit(rows).score(rows); "
     subprocess.run([sys.executable, "-c", script + "assert 'torch' not in sys.modules"], check=True)
     table = pd.read_csv(io.StringIO(vedette("score", "pump.csv", "--model", "pump.bundle").stdout))
     np.testing.assert_allclose(table["score"], names["model"].score(frame)["score"], rtol=1e-3, atol=1e-4)
     assert list(table.columns[:5]) == ["time", "node", "score", "Current", "flow_rate"]
-    assert "alarm, anomaly: flow_rate is" in vedette("replay", "pump.csv", "--model", "pump.bundle").stdout
+    assert "alarm, anomaly: flow_rate fell" in vedette("replay", "pump.csv", "--model", "pump.bundle").stdout
     write_log(tmp_path / "room.csv", readings(a=overheat(plain_room(0.3), 300, rise=15)))
     assert "not there: Current" in mistake("score", "room.csv", "--model", "pump.bundle")
     room = pd.read_csv(io.StringIO(vedette("score", "room.csv").stdout))
@@ -172,7 +198,7 @@ def test_a_fault_is_one_incident_that_names_its_channels_and_closes_only_when_th
     seconds = [(time_ms - START_MS) // 1000 - N_LEARNED for time_ms in (alarm.opened, alarm.escalated, alarm.closed)]
     assert 300 < seconds[0] < seconds[1] < 330
     assert seconds[2] > 3000
-    assert re.match(r"(flow_rate|shaking) is [\d.]+; usually [\d.]+ to [\d.]+", summary(alarm))
+    assert re.match(r"(flow_rate fell|shaking rose) .+ to [\d.]+; usually [\d.]+ to [\d.]+", summary(alarm))
 
 
 @pytest.mark.parametrize(
@@ -242,6 +268,18 @@ def test_a_shift_that_stands_scores_less_and_hides_no_other_fault_but_its_alarm_
     assert scores[2910:][COLUMNS].mean().idxmax() == "Shaking"
     [alarm] = replay_readings(detector(), [pump_readings(frame[:2900])])
     assert (alarm.severity, alarm.channels[0], alarm.closed) == ("alarm", "flow_rate", None)
+
+
+def test_a_column_that_swings_wildly_is_one_alarm_and_a_lasting_turn_is_told_anew():
+    frame = later(1500, period="1min")
+    frame.iloc[300:, 4] += np.random.default_rng(0).normal(0, 4, 1200)
+    [alarm] = replay_readings(detector(), [pump_readings(frame)])
+    assert (alarm.severity, alarm.closed) == ("alarm", None)
+
+    frame = later(1500, period="1min")
+    frame.iloc[300:, 4] += np.where(np.arange(1200) < 200, -5, 15)
+    cold, warm = replay_readings(detector(), [pump_readings(frame)])
+    assert (cold.ending, warm.severity, warm.closed) == ("superseded", "alarm", None)
 
 
 def test_batches_and_restarts_change_no_incident():

@@ -10,7 +10,7 @@ from tests.support.bundles import variant
 from vedette_cloud.retraining.challenger import compare
 from vedette_cloud.retraining.history import from_logs, from_store
 from vedette_cloud.retraining.task import Task
-from vedette_cloud.training.rooms import Plan, train_rooms
+from vedette_cloud.training.restadm.network import Plan, train_network
 from vedette_gateway.daemon.components.room_models import RoomModels
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.records.reading import Reading
@@ -19,7 +19,7 @@ from vedette_gateway.updates.trial import try_sensor_model
 from vedette_models.bundles.file import load_bundle
 from vedette_models.errors import DataError
 from vedette_models.rooms.recording import Recording
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 
 def test_a_log_trains_a_seeded_bundle_that_replays(tmp_path):
@@ -34,13 +34,13 @@ def test_a_log_trains_a_seeded_bundle_that_replays(tmp_path):
 
 def test_the_same_seed_gives_the_same_bundle():
     logs = [Recording(DAY, plain_room(0.5))]
-    one, other = (train_rooms(logs, Plan(n_rooms=0, n_updates=10)) for _ in range(2))
+    one, other = (train_network(Plan(n_rooms=0, n_updates=10), logs) for _ in range(2))
     assert one.to_bytes() == other.to_bytes()
 
 
 def test_a_bundle_retrained_from_the_starter_takes_over_without_a_new_learning_period(tmp_path):
     days = overheat(plain_room(8), 7 * DAY, rise=12)
-    bundle = train_rooms([Recording(DAY, days).part(0, 6 * DAY)], Plan(n_rooms=0, n_updates=50, start_from=variant()))
+    bundle = train_network(Plan(n_rooms=0, n_updates=50, start_from=variant()), [Recording(DAY, days).part(0, 6 * DAY)])
     found, bench = readings(a=days), Bench(tmp_path)
     models = bench.feed(found[: 7 * DAY - 200]).start(RoomModels)
     ModelStore(bench.state.models).record(Outcome(0, "sensors", bundle.id, "installed", ""), bundle)
@@ -54,7 +54,7 @@ def test_a_bundle_retrained_from_the_starter_takes_over_without_a_new_learning_p
 def test_a_history_with_nothing_to_learn_from_is_named():
     logs = [Recording(DAY, {"probes": np.zeros(DAY)})]
     with pytest.raises(DataError, match="no channel"):
-        train_rooms(logs, Plan(n_rooms=0, n_updates=10))
+        train_network(Plan(n_rooms=0, n_updates=10), logs)
 
 
 def test_a_node_that_was_away_lately_is_judged_on_days_with_values(tmp_path):

@@ -14,7 +14,7 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.state import State
 from vedette_models.bundles.file import load_bundle, starter_path
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 STAGED = {"server-closet": "Temperature rose", "store-room": "Vibration", "greenhouse": "gave no value"}
 

@@ -5,8 +5,6 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from harness.gateway import START_MS, reading
 from harness.rooms import DAY, detect, minute, overheat, plain_room, readings, starter
@@ -18,10 +16,6 @@ from vedette_gateway.wording.summaries import summary
 from vedette_models.rooms.disturb import disturb
 from vedette_models.rooms.field import field_room
 from vedette_models.rooms.simulate import simulate_room
-from vedette_models.sensors.runs import Runs
-from vedette_models.sensors.signals import signal_of
-from vedette_models.sensors.state import new_state
-from vedette_models.sensors.steps import Samples, complete_steps
 
 
 def series(period_s=30, **channels):
@@ -73,40 +67,10 @@ def test_a_node_with_every_channel_keeps_under_70_kb(bench):
     assert largest <= 70 * 1024
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1), st.floats(-9, 9)), min_size=1))
-def test_the_scan_equals_a_plain_loop(rows):
-    nodes, keep, add = map(np.array, zip(*sorted(rows, key=lambda row: row[0]), strict=True))
-    state, expected = dict.fromkeys(range(3), 2.0), []
-    for node, one_keep, one_add in zip(nodes, keep, add, strict=True):
-        state[node] = one_keep * state[node] + one_add
-        expected.append(state[node])
-    runs = Runs(nodes)
-    assert runs.recur(keep, add, np.full(len(runs.series), 2.0)) == pytest.approx(expected)
-
-
-def step_levels(channels, times_ms, values, batch):
-    states, levels = new_state(channels), []
-    for start in range(0, len(times_ms), batch):
-        part = slice(start, start + batch)
-        samples = Samples(0 * times_ms[part], times_ms[part], values[part])
-        levels += complete_steps(starter().features, states, samples).levels[:, 0].tolist()
-    return levels
-
-
-@given(st.sampled_from([2, 30, 300, 3600]), st.integers(1, 400))
-def test_steps_give_levels_without_glitches_and_counts_as_rates_at_any_period(period_s, batch):
-    times_ms = START_MS + np.arange(400) * period_s * 1000
-    air = np.tile([20.0, 50.0], (400, 1))
-    air[7::50] = -39
-    assert step_levels(("temperature", "humidity"), times_ms, air, batch) == [20] * len(set(times_ms // 300_000))
-    levels = step_levels(("vibration",), times_ms, np.full((400, 1), period_s, float), batch)
-    assert [signal_of("vibration").to_value(level) for level in levels[1:]] == pytest.approx([60] * (len(levels) - 1))
-
-
 def test_a_count_in_a_message_of_its_own_covers_the_time_since_the_one_before():
     detector = Detector(starter(), Settings())
-    detector.process(series(10, temperature=[21, 21.1, None] * 900, vibration=[None, None, 30] * 900))
-    assert detector.scorer.series.usual_band("a", 0, period_ms=60_000)["vibration"] == (60, 60)
+    detector.process(series(10, temperature=[21, 21.1, None] * 4000, vibration=[None, None, 30] * 4000))
+    assert detector.scorer.usual_bands("a", [0], period_ms=60_000)[0]["vibration"] == (60, 60)
 
 
 def test_a_dead_sensor_is_one_incident_and_a_few_missed_values_are_none():
@@ -191,7 +155,7 @@ def test_late_readings_are_marked_and_a_lasting_step_back_keeps_the_calibration(
     [incident] = final_states(detector.process(found))
     assert [number for number, one in enumerate(found) if one.late] == [101, 102, 103, *range(7 * DAY, 7 * DAY + 9)]
     assert "usually" in summary(incident)
-    assert detector.scorer.series.hours_learned("a") > 96
+    assert detector.scorer.hours_learned("a") > 96
 
 
 def test_an_old_backlog_between_new_readings_costs_no_calibration():
@@ -201,4 +165,4 @@ def test_an_old_backlog_between_new_readings_costs_no_calibration():
         detector.process(
             deepcopy(found[DAY + start : DAY + start + 20]) + found[6 * DAY + start : 6 * DAY + start + 20]
         )
-    assert detector.scorer.series.hours_learned("a") >= 96
+    assert detector.scorer.hours_learned("a") >= 96

@@ -33,7 +33,7 @@ from vedette_gateway.updates.pairing import Pairing
 from vedette_gateway.updates.uplink import Uplink
 from vedette_models.bundles.runtime import Network
 from vedette_models.errors import BundleError
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 from vedette_models.traffic import hosts
 
 KEY = Ed25519PrivateKey.generate()
@@ -110,7 +110,7 @@ def test_the_trial_rejects_a_jumpy_or_a_blind_model(bench, factor, reason):
 
 
 def test_a_model_that_is_a_little_worse_waits_in_shadow(lived_in):
-    outcome = install(lived_in.state, variant(1e-4))
+    outcome = install(lived_in.state, variant(0.05))
     assert (outcome.result, outcome.reason[:5], in_use(lived_in.state)) == ("shadow", "worse", starter().id)
 
 
@@ -180,13 +180,14 @@ def test_the_model_store_leaves_the_owners_own_files(bench):
 
 
 def test_the_trial_rejects_a_slow_model_and_scores_that_are_not_finite(lived_in, monkeypatch):
-    class Fragile(SensorModel):
-        def score(self, tokens):
-            scores = super().score(tokens)
-            return np.where(scores > 0.5, np.inf, scores)
+    def overflowing(tokens):
+        [outputs] = starter().reconstructor.network(tokens)
+        return [np.where(outputs > 0.5, np.inf, outputs)]
 
+    fragile = SensorModel(variant())
+    fragile.reconstructor = fragile.reconstructor._replace(network=overflowing)
     with pytest.raises(BundleError, match="not finite"):
-        trial.try_sensor_model(Fragile(variant()), starter(), lived_in.database)
+        trial.try_sensor_model(fragile, starter(), lived_in.database)
     monkeypatch.setattr(trial, "MAX_LOAD", 1e-12)
     assert "too slow" in install(lived_in.state, variant(), "shadow").reason
 

@@ -128,18 +128,10 @@ def test_a_channel_that_came_only_in_a_pause_before_the_upgrade_is_exported(shop
     assert vedette("export", "--state", shop.state.path).stdout.startswith("time,node,temperature,door\n")
 
 
-def arrays(saved):
-    return saved["series"][0]["arrays"]
-
-
-def swap_two_arrays(saved):
-    saved["series"][0]["arrays"] = dict(reversed(arrays(saved).items()))
-
-
 CHANGES = {
-    "one more array": lambda saved: arrays(saved).update(extra=next(iter(arrays(saved).values()))),
-    "one array fewer": lambda saved: arrays(saved).popitem(),
-    "another order": swap_two_arrays,
+    "other fields": lambda saved: saved["states"].update(fields=1),
+    "longer states": lambda saved: saved["states"].update(content=saved["states"]["content"] + bytes(4)),
+    "one series fewer": lambda saved: saved["feeds"].popitem(),
     "a field that is gone": lambda saved: saved["checks"].update(gone=1),
     "another version": lambda saved: saved.update(version=saved_state.VERSION + 1),
 }
@@ -157,6 +149,18 @@ def test_state_saved_by_another_version_gives_the_same_incidents(bench, change):
     assert not bench.pipeline.nodes["a"].learning
     assert expected
     assert bench.feed(found[6 * DAY // 5 :]).incidents() == expected
+
+
+def test_an_open_alarm_carries_over_when_what_was_learned_is_rebuilt(bench):
+    found = readings(a=overheat(plain_room(7), 6 * DAY, rise=15, minutes=600))[::5]
+    [alarm] = bench.feed(found[:-250]).incidents()
+    bench.pipeline.checkpoint()
+    bench.database.execute("UPDATE detectors SET state = ?", (msgspec.msgpack.encode({"version": 2}),))
+    bench.restart()
+    assert [(one.key, one.closed) for one in bench.incidents()] == [(alarm.key, None)]
+    assert [(one.key, one.ending) for one in bench.feed(found[-250:]).incidents() if one.closed] == [
+        (alarm.key, "recovered")
+    ]
 
 
 def test_a_rebuild_leaves_out_where_a_node_stood_before_it_relearned(bench):

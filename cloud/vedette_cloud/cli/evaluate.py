@@ -51,16 +51,17 @@ def series(
     data = load_series(layout, folder, only or ())
 
     from vedette_cloud.studies.report import Report, choose
-    from vedette_cloud.studies.series.methods import ABLATIONS, METHODS, saved
+    from vedette_cloud.studies.series.methods import ABLATIONS, METHODS, PAPER_ABLATIONS, saved
     from vedette_cloud.studies.series.scores import Run
     from vedette_cloud.studies.series.study import study
     from vedette_models.bundles.file import load_bundle
 
-    known = METHODS | ABLATIONS
+    own_ablations = PAPER_ABLATIONS | ABLATIONS if protocol == "paper" else ABLATIONS
+    known = METHODS | own_ablations
     default_methods = ["restadm"] if model else list(METHODS)
     names = choose(methods or default_methods, known)
     if ablations:
-        names += ABLATIONS
+        names += own_ablations
     chosen = {name: known[name] for name in [*names, "random"]}
     if model:
         chosen["restadm"] = saved(load_bundle(model))

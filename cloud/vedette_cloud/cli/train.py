@@ -13,6 +13,7 @@ from vedette_models.files import check_output
 
 app = typer.Typer(help="Train a model and write it as a bundle.", no_args_is_help=True)
 MIN_MINUTES = 180
+PAPER_MACHINE_UPDATES = 400  # there is no starter of its widths
 
 
 @app.command()
@@ -33,20 +34,22 @@ def sensors(
     ] = None,
     rooms: Annotated[int, typer.Option(min=0, help="Simulated rooms to train on, beside the logs.")] = 200,
     updates: Annotated[
-        int | None, typer.Option(min=2, help="Steps of the optimiser [default: 6000 for rooms, 400 for a machine].")
+        int | None, typer.Option(min=2, help="Steps of the optimiser [default: 20000 for rooms, none for a machine].")
     ] = None,
-    rbf_after: Annotated[int, typer.Option(min=1, max=3, help="The encoder layer that the RBF layer follows.")] = 2,
+    rbf_after: Annotated[int, typer.Option(min=1, max=3, help="The layer that the paper's RBF layer follows.")] = 2,
     rbf_start: Annotated[Literal["kmeans", "random"], typer.Option(help="How its centres start.")] = "kmeans",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
 ) -> None:
     """Train RESTADM for rooms, or for a machine. With no DATA it learns from simulated rooms alone."""
     from vedette_cloud.datasets.machines import benchmark_rows, is_machine_log, log_rows
     from vedette_gateway.logs.read import read_logs
-    from vedette_models.bundles.file import load_bundle
+    from vedette_models.bundles.file import load_bundle, starter_path
+    from vedette_models.tables.model import check_size, learn_machines
 
     check_output(out, "bundle")
     start_bundle = load_bundle(start) if start else None
     plan: dict[str, Any] = {"preset": preset, "rbf_after": rbf_after, "rbf_start": rbf_start, "seed": seed}
+    plan["start_from"] = start_bundle
     log = None
     machines = None
     if data and data[0].is_dir():
@@ -63,10 +66,15 @@ def sensors(
         raise DataError("there is nothing to train on: give logs, or some --rooms")
 
     if machines:
-        from vedette_cloud.training.machines import MachinePlan, train_machines
-
         print(f"Learning a machine's model of {len(machines.channels)} channels", file=sys.stderr)
-        bundle = train_machines(*machines, MachinePlan(n_updates=updates, start_from=start_bundle, **plan))
+        check_size(machines.rows, machines.channels)
+        network = start_bundle or load_bundle(starter_path("sensors"))
+        if updates or (preset == "paper" and not start):
+            from vedette_cloud.training.restadm.machines import network_for
+            from vedette_cloud.training.restadm.network import Plan
+
+            network = network_for(machines.rows.values(), Plan(n_updates=updates or PAPER_MACHINE_UPDATES, **plan))
+        bundle = learn_machines(network, *machines)
     else:
         logs = list(log.recordings().values()) if log else []
         n_minutes = sum(int(recording.has_value.sum()) for recording in logs)
@@ -75,11 +83,9 @@ def sensors(
                 f"the logs cover {n_minutes} minutes, and a room model needs {MIN_MINUTES}; is it a --machine?"
             )
 
-        from vedette_cloud.training.rooms import Plan, train_rooms
+        from vedette_cloud.training.restadm.network import Plan, train_network
 
-        bundle = train_rooms(
-            logs, Plan(n_rooms=rooms, n_updates=updates or Plan.n_updates, start_from=start_bundle, **plan)
-        )
+        bundle = train_network(Plan(n_rooms=rooms, n_updates=updates or Plan.n_updates, **plan), logs)
     bundle.save(out)
     print(f"Wrote {out} ({bundle.id})")
 

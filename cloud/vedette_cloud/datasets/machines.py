@@ -7,14 +7,14 @@ import numpy as np
 
 from vedette_cloud.datasets.series import find_layout, load_series
 from vedette_gateway.logs.log import Log
-from vedette_models.arrays import Doubles
 from vedette_models.errors import DataError
-from vedette_models.machines.features import period_of
-from vedette_models.machines.names import is_machines_own, is_rooms_own
+from vedette_models.tables.features import period_of
+from vedette_models.tables.model import Rows
+from vedette_models.tables.names import is_machines_own, is_rooms_own
 
 
 class MachineRows(NamedTuple):
-    rows: dict[str, Doubles]  # by each machine's name: (n_steps, n_channels), with NaN where missing
+    rows: dict[str, Rows]  # by each machine's name
     channels: tuple[str, ...]
     period_ms: int
 
@@ -36,7 +36,7 @@ def log_rows(log: Log) -> MachineRows:
     if table.empty:
         raise DataError("every row is labelled as anomalous, and a model learns from ordinary ones")
     nodes = table.sort_values("time", kind="stable").groupby("node")
-    rows = {str(node): log.possible_values(own) for node, own in nodes}
+    rows = {str(node): Rows(log.possible_values(own), own["time"].to_numpy()) for node, own in nodes}
     period_ms = int(np.median([period_of(own["time"].to_numpy()) for _, own in nodes]))
     return MachineRows(rows, tuple(log.channels), period_ms)
 
@@ -49,5 +49,5 @@ def benchmark_rows(folder: Path) -> MachineRows:
     series = load_series(layout, folder, with_test=False)
     if len({machine.channels for machine in series}) > 1:
         raise DataError(f"{folder}: the machines differ in their number of columns")
-    rows = {machine.name: machine.train.astype(float) for machine in series}
+    rows = {machine.name: Rows(machine.train.astype(float)) for machine in series}
     return MachineRows(rows, series[0].channels, series[0].period_ms)

@@ -13,8 +13,8 @@ from vedette_cloud.datasets.files import csv_options, plain_name, reading
 from vedette_models.arrays import Flags, Floats
 from vedette_models.channels import MAX_MAGNITUDE
 from vedette_models.errors import DataError
-from vedette_models.machines.features import DEFAULT_PERIOD_MS
-from vedette_models.machines.names import numbered_channel
+from vedette_models.tables.features import DEFAULT_PERIOD_MS
+from vedette_models.tables.names import numbered_channel
 
 Layout = Literal["smd", "psm"]
 MIN_TRAINING_STEPS = 200

@@ -25,7 +25,7 @@ from vedette_gateway.times import DAY_MS, Clock
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import Bundle
 from vedette_models.rooms.recording import Recording
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 from vedette_models.traffic import cic, hosts
 
 MAX_NODES = 40  # more add time and teach little

@@ -9,7 +9,7 @@ from vedette_models.bundles.file import Bundle
 from vedette_models.errors import DataError
 from vedette_models.rooms.recording import Recording
 from vedette_models.rooms.waves import DAY
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 MIN_DAYS = 7
 MIN_TRAINING_MINUTES = 2 * DAY
@@ -29,7 +29,7 @@ def check_enough(task: Task) -> None:
 
 
 def train_challenger(task: Task) -> Bundle:
-    from vedette_cloud.training.rooms import Plan, train_rooms
+    from vedette_cloud.training.restadm.network import Plan, train_network
 
     architecture = task.current.manifest.architecture
     plan = Plan(
@@ -40,7 +40,7 @@ def train_challenger(task: Task) -> Bundle:
         seed=task.seed,
         start_from=task.current,
     )
-    return train_rooms(list(_earlier_days(task.history).values()), plan)
+    return train_network(plan, list(_earlier_days(task.history).values()))
 
 
 def compare(task: Task, challenger: Bundle) -> RoomVerdict:

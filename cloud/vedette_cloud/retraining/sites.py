@@ -16,9 +16,9 @@ from vedette_gateway.state import State
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_models.bundles.feature_sets import is_machine_bundle
 from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
 from vedette_models.errors import VedetteError
-from vedette_models.machines.scoring import is_machine_bundle
 
 PUSH_WAIT_S = 600
 

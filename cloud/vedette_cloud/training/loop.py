@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 from torch import Tensor, nn
 
+from vedette_models.arrays import Floats
+
 LOG_EVERY_S = 20
 MAX_GRADIENT_NORM = 2.0
 WARM_UP_PARTS = 20  # the rate rises over the first of this many parts of a run
@@ -51,3 +53,13 @@ def optimise(
     module.eval()
     last_tenth = losses[-max(1, n_updates // 10) :]
     return sum(last_tenth) / len(last_tenth)
+
+
+def run_module(module: nn.Module, rows: Floats, batch_size: int = 512) -> list[Floats]:
+    """As ONNX Runtime would run it."""
+    module.eval()
+    device = next(module.parameters()).device
+    with torch.no_grad():
+        starts = range(0, len(rows), batch_size)
+        parts = [module(torch.tensor(rows[start : start + batch_size], device=device)) for start in starts]
+    return [torch.cat(output).cpu().numpy() for output in zip(*parts, strict=True)]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Literal
 
 import torch
 from sklearn.cluster import KMeans
@@ -9,6 +10,8 @@ from torch import Tensor
 
 from vedette_models.errors import DataError
 from vedette_models.networks.restadm import Restadm
+
+RbfStart = Literal["kmeans", "random", "none"]  # "none" leaves the layer out
 
 
 def start_from_kmeans(model: Restadm, windows: Tensor, seed: int) -> None:

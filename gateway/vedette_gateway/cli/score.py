@@ -24,7 +24,7 @@ def score(
     from vedette_gateway.logs.read import open_logs
     from vedette_gateway.replay.scores import score_rows
     from vedette_models.bundles.file import load_bundle, starter_path
-    from vedette_models.sensors.scoring import SensorModel
+    from vedette_models.sensor_model import SensorModel
 
     sensor_model = SensorModel(load_bundle(model or starter_path("sensors")))
     with open_logs(files, log_options()) as log:

@@ -6,12 +6,12 @@ from typing import Literal
 from msgspec.structs import replace
 
 from vedette_gateway.detection.check_state import CheckState
-from vedette_gateway.detection.episode import MACHINE_GROUP, Update
+from vedette_gateway.detection.episodes import MACHINE_GROUP, Update
 from vedette_gateway.records.incident import Ending, Incident, Key, Report, node_source
 from vedette_gateway.records.patterns import AnomalyPattern
 from vedette_gateway.records.worsening import is_much_worse
 from vedette_gateway.times import DAY_MS, HOUR_MS
-from vedette_models.sensors.signals import CLIMATE_CHANNELS
+from vedette_models.series.quantities import AIR
 
 SAME_FAULT_MS = 3 * HOUR_MS  # episodes of one group that begin this close together have one cause
 HUMIDITY_LEAD_MS = DAY_MS  # a slow change of temperature may show in the humidity so long before
@@ -148,7 +148,7 @@ def _rank(update: Update) -> tuple[bool, ...]:
     """Which episode an incident tells of. Temperature moves relative humidity, and not the other way round."""
     pattern = update.pattern
     is_air = pattern.channel == "temperature" and update.group != MACHINE_GROUP
-    return update.is_alarm, is_air, pattern.trend == "jitter", update.ending is None
+    return update.is_alarm, is_air, update.ending is None
 
 
 def _belongs(new: Update, anomaly: Anomaly) -> bool:
@@ -156,15 +156,12 @@ def _belongs(new: Update, anomaly: Anomaly) -> bool:
         return False
     if new.group == MACHINE_GROUP:
         return True
-    return any(_share_cause(new.pattern, old.pattern, old.is_alarm) for old in anomaly.going_on.values())
+    return any(_share_cause(new.pattern, old.pattern) for old in anomaly.going_on.values())
 
 
-def _share_cause(new: AnomalyPattern, old: AnomalyPattern, old_is_alarm: bool) -> bool:
+def _share_cause(new: AnomalyPattern, old: AnomalyPattern) -> bool:
     apart_ms = new.began - old.began
-    if new.channel == old.channel:
-        # Jitter looks like moves up and down, before and after it is known for what it is.
-        return old.trend == "jitter" or (apart_ms <= SAME_FAULT_MS and not old_is_alarm)
-    if new.channel not in CLIMATE_CHANNELS or apart_ms <= SAME_FAULT_MS:
+    if new.channel not in AIR or apart_ms <= SAME_FAULT_MS:
         return True
     is_opposite = {new.trend, old.trend} == {"up", "down"}
     return is_opposite and (new.channel == "humidity" or apart_ms <= HUMIDITY_LEAD_MS)

@@ -14,7 +14,7 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.settings.pauses import Pauses
 from vedette_gateway.settings.schema import Settings
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 
 class Detector:
@@ -87,21 +87,21 @@ class Detector:
         return slot
 
     def successor(self, model: SensorModel) -> "Detector":
-        """For another model or sensitivity. What was learned carries over if the model's steps are the same."""
+        """For another model or sensitivity. What was learned carries over."""
         other = Detector(model, self.settings)
         other.set_single_pauses(self.pauses.single)
         for node, slot in self.slots.items():
             other.restore(node, deepcopy(self.checks[slot]))
             other.scorer.machines.restore(node, self.scorer.machines.encode(node))
-            if model.features == self.scorer.model.features:
-                other.scorer.series.restore(node, self.scorer.series.of_node(node))
+            for name, feed in self.scorer.stepper.feeds.get(node, {}).items():
+                other.scorer.stepper.restore(node, name, feed, self.scorer.stepper.state_of(feed))
         return other
 
     def relearn(self, node: str) -> None:
         slot = self.slot(node)
         self.checks[slot].relearn()
         self.checks[slot].configure(node, self._limits)
-        self.scorer.series.forget(node)
+        self.scorer.stepper.forget(node)
         self.scorer.machines.relearn(node)
 
     def forget(self, node: str) -> None:
@@ -123,10 +123,10 @@ class Detector:
         return [incident for checks in self.checks for incident in checks.open_incidents()]
 
     def usual_band(self, node: str, hour: int) -> dict[str, tuple[float, float]]:
-        return self.scorer.series.usual_band(node, hour, self.checks[self.slots[node]].period_ms)
+        return self.usual_bands(node, [hour])[0]
 
     def usual_bands(self, node: str, hours: Sequence[int]) -> list[dict[str, tuple[float, float]]]:
-        return self.scorer.series.usual_bands(node, hours, self.checks[self.slots[node]].period_ms)
+        return self.scorer.usual_bands(node, hours, self.checks[self.slots[node]].period_ms)
 
     def process(self, readings: Sequence[Reading]) -> list[Incident]:
         """Returns the changes of incidents, in order. Marks late readings and notes scores on the readings."""
@@ -141,6 +141,7 @@ class Detector:
         for raw, processed in zip(readings, corrected, strict=True):
             raw.late = processed.late
             raw.score = processed.score
+            raw.expected = processed.expected
         return [self.checks[self.slots[change.node]].correction_steps.with_true_ending(change) for change in changes]
 
     def _change_corrections(self, corrections: Corrections) -> None:

@@ -1,207 +1,230 @@
-"""Turns one node's scores into episodes that begin, escalate and end, and says what may be learned meanwhile."""
+"""From scores to episodes: one channel's anomaly, from the step that raised it until it is back or accepted.
+
+quiet ── a score reaches 1 ──▶ notice ── harm reaches 1 ──▶ alarm
+  ▲                              │                            │
+  └────────── calm for long enough, or accepted ◀─────────────┘
+"""
 
 from collections.abc import Callable
-from math import log
-from typing import NamedTuple
+from math import isnan, nan
+from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
+from vedette_gateway.detection import policy
 from vedette_gateway.detection.check_state import CheckState
-from vedette_gateway.detection.episode import Episode, Moment, Update, begin_episode
-from vedette_gateway.detection.explain import Finding
-from vedette_gateway.records.evidence import Trend
-from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
-from vedette_models.sensors.neighbours import Company
-from vedette_models.sensors.signals import Quantity
-from vedette_models.sensors.state import HIGH, LOW
-from vedette_models.sensors.usual import RECURRENCE_DAYS
+from vedette_gateway.detection.explain import Finding, to_value
+from vedette_gateway.records.evidence import AnomalyEvidence, Course, Jitter, Standstill
+from vedette_gateway.records.patterns import AnomalyPattern
+from vedette_gateway.times import HOUR_MS
+from vedette_models.series.quantities import Quantity, Scale
 
-# A score for harm that stays above one of these for so long is an alarm too.
-LASTING = ((0.7, 30 * MINUTE_MS), (0.45, 90 * MINUTE_MS), (0.3, 4 * HOUR_MS))
-LASTING_GAIN = 1.5  # and counts for so much more
-LASTING_SCORE = min(score for score, _ in LASTING)
-# Far less will do for a temperature that leaves its neighbours behind, since no weather explains that.
-ALONE_SCORE = 0.05
-ALONE_MS = 6 * HOUR_MS
-LEAST_HARM = min(LASTING_SCORE, ALONE_SCORE)  # that any rule here counts
-MAX_LASTING_BREAK_MS = 65 * MINUTE_MS
-FAMILIAR_MS = 7 * DAY_MS
-MARGINAL_SCORE = 2.0
-N_MARGINAL = 3
-ECHO_MS = 90 * MINUTE_MS  # a fault that has ended lingers in the features for this long
-RETURN_WINDOW_MS = 2 * DAY_MS  # so long, a level that stayed displaced may move back without raising anything
-OVERSHOOT_UNITS = 2  # further past what is usual, a move is no longer the way back
-RATIO_MARGIN = log(2.5)  # by which light and counts must lie outside their band
-TIMER_DAYS = 8
-TIMER_WITHIN_MS = 30 * MINUTE_MS  # of the same time of day
-N_RECURRENCES = 3  # so many like alarms that each ended by itself are how the place behaves
-MAX_RECURRENCE_MS = DAY_MS  # the length of one
-MAX_PRECEDENTS = 12  # of a channel
+MACHINE_GROUP = "machine"  # all the channels that one machine's model scores
+MAX_STEP_MS = 2 * HOUR_MS  # of a longer gap nothing is known
+STANDING_UNITS = 0.25  # a fridge's lamp moves the mean of its plug by less
+
+Ending = Literal["recovered", "accepted", "superseded"]
 
 
-class Precedent(CheckState):
-    trend: Trend
+class Moment(NamedTuple):
+    """One scored step of one channel."""
+
+    time_ms: int
+    level: float
+    oddness: float  # these four are as in policy.Verdicts
+    harm: float
+    wait_ms: float = 0
+    store_mean: float = nan
+
+
+class Subject(NamedTuple):
+    channel: str
+    scale: Scale
+    group: str  # episodes of one group may share an incident
+
+
+class Update(CheckState):
+    """How an episode stands after a step."""
+
+    pattern: AnomalyPattern
+    group: str
+    time_ms: int
+    evidence: AnomalyEvidence
+    excess: float  # of its peak, over where it began
+    is_alarm: bool
+    is_raised: bool  # this step's score passed a threshold
+    is_calm: bool
+    ending: Ending | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.pattern.channel} {self.pattern.began}"
+
+
+class Episode(CheckState):
+    subject: Subject
+    finding: Finding  # it is not learned further, so that a fault cannot end by lasting
     began_ms: int
-    was_short_alarm: bool
-    peak_oddness: float
-    was_marginal_alarm: bool
+    time_ms: int
+    level: float
+    mean_level: float  # over the last hours
+    peak: float
+    steady_peak: float
+    store_mean: float  # NaN unless it is a cold store
+    steady_ms: int = 0
+    loud_since_ms: int | None = None  # its harm has not been quiet since
+    quiet_ms: int = 0
+    calm_ms: int = 0  # of that, the time that it was back, less the time that it was not
+    stood_ms: int = 0  # since its finding, until its mean first left that level
+    has_moved: bool = False
+    is_back: bool = False
+    is_alarm: bool = False
+    is_relearned: bool = False  # the owner has asked for the node to learn things as they are now
 
+    @property
+    def sign(self) -> int:
+        return self.finding.sign
 
-class Lesson(NamedTuple):
-    """What one step means for learning."""
+    @property
+    def length_ms(self) -> int:
+        return max(self.time_ms - self.began_ms - self.calm_ms, 0)
 
-    in_notice: bool = False
-    in_alarm: bool = False
-    adopts: bool = False  # a lasting change is usual from now on
-    forgives: bool = False  # so are the days of recent alarms
+    @property
+    def is_warmed_store(self) -> bool:
+        return self.sign > 0 and not isnan(self.store_mean)
+
+    @property
+    def needs_owner(self) -> bool:
+        """Only they can say that this is usual. A busy fridge may vary too much to be known as a cold store."""
+        was_cold = self.subject.scale.quantity == Quantity.TEMPERATURE and self.finding.baseline < policy.COLD_STORE_C
+        has_thawed = was_cold and self.mean_level > policy.THAWED_C
+        return self.is_warmed_store or self.finding.has_stopped or has_thawed
+
+    @property
+    def ending(self) -> Ending | None:
+        needed_ms = min(policy.CALM_MS + policy.CALM_SHARE * self.length_ms, policy.MAX_CALM_MS)
+        if self.is_back and self.calm_ms >= (policy.MAX_CALM_MS if self.finding.trend == "jitter" else needed_ms):
+            return "recovered"
+        if self.needs_owner and not self.is_relearned:
+            return None
+        is_room = not self.needs_owner and self.subject.group != MACHINE_GROUP
+        is_settled = is_room and self.quiet_ms >= policy.QUIET_ACCEPTED_AFTER_MS
+        return "accepted" if is_settled or self.steady_ms >= policy.ACCEPTED_AFTER_MS else None
+
+    def follow(self, moment: Moment) -> None:
+        if moment.time_ms < self.time_ms:  # its clock was set back
+            self.loud_since_ms = None
+        elapsed_ms = min(max(moment.time_ms - self.time_ms, 0), MAX_STEP_MS)
+        self.mean_level += (moment.level - self.mean_level) * elapsed_ms / MAX_STEP_MS
+        was_quiet = self.quiet_ms > 0
+        is_quiet = moment.oddness < policy.QUIET_SCORE
+        self.time_ms = moment.time_ms
+        self.level = moment.level
+        self.is_back = is_quiet and self._is_back()
+        self.quiet_ms = (self.quiet_ms + elapsed_ms if was_quiet else 1) * is_quiet
+        self.calm_ms = max(self.calm_ms + (elapsed_ms if self.is_back else -elapsed_ms), 0) * (was_quiet and is_quiet)
+        self.steady_ms += elapsed_ms
+        moved_units = abs(self.mean_level - self.peak) / self.finding.unit
+        self.has_moved |= moved_units > 1
+        if moved_units < STANDING_UNITS and not self.has_moved:
+            self.stood_ms += elapsed_ms
+        if self.sign * (self.level - self.peak) > 0:
+            self.peak = self.level
+        if self.sign * (self.peak - self.steady_peak) > self.finding.unit:
+            self.steady_peak = self.peak
+            self.steady_ms = 0
+
+    def weigh_harm(self, moment: Moment) -> None:
+        self.loud_since_ms = (self.loud_since_ms or moment.time_ms) if moment.harm >= policy.QUIET_SCORE else None
+        has_waited = moment.time_ms - (self.loud_since_ms or moment.time_ms) >= moment.wait_ms
+        self.is_alarm |= self.finding.has_stopped or (moment.harm >= 1 and has_waited)
+
+    def update(self, is_raised: bool, ending: Ending | None) -> Update:
+        channel, scale, group = self.subject
+        evidence = self.finding.evidence
+        if isinstance(evidence, Standstill):
+            evidence = replace(evidence, still_ms=evidence.still_ms + self.stood_ms)
+        peak = evidence.size if isinstance(evidence, Jitter) else to_value(scale, self.peak)
+        return Update(
+            pattern=AnomalyPattern(channel, self.finding.trend, peak, self.began_ms, self.length_ms),
+            group=group,
+            time_ms=self.time_ms,
+            evidence=replace(evidence, course=Course(value=to_value(scale, self.level), length_ms=self.length_ms)),
+            excess=round(peak - to_value(scale, self.finding.baseline), 5) if self.sign else 0,
+            is_alarm=self.is_alarm,
+            is_raised=is_raised,
+            is_calm=self._is_back() if self.sign else self.is_back,
+            ending=ending,
+        )
+
+    def _is_back(self) -> bool:
+        finding = self.finding
+        if finding.has_stopped:  # its lamp, or a try at starting, is no running
+            return self.mean_level >= finding.back_level
+        if finding.trend == "still":  # once it has moved again
+            return self.is_back or abs(self.level - self.peak) > finding.unit
+        if self.is_warmed_store:  # its usual range holds its defrosts, and would hold a thaw too
+            return self.level <= min(self.store_mean + policy.COLD_STORE_BACK_C, (self.store_mean + self.peak) / 2)
+        return self.sign * (self.level - finding.back_level) <= 0
 
 
 class Episodes(CheckState):
-    """All are by channel."""
-
-    going_on: dict[str, dict[Trend, Episode]] = {}
-    ended: dict[str, Episode] = {}  # the latest, so that the way back raises nothing
-    precedents: dict[str, list[Precedent]] = {}
-    harmful: dict[str, tuple[int, int]] = {}  # and by score: the first and last time of the latest stretch over it
+    going_on: dict[str, Episode] = {}  # by channel
 
     def relearn(self) -> None:
-        self.precedents.clear()
-        for episodes in self.going_on.values():
-            for episode in episodes.values():
-                episode.is_relearned = True
+        for episode in self.going_on.values():
+            episode.is_relearned = True
+            episode.steady_ms = 0
 
-    def judge(
-        self, name: str, moment: Moment, explain: Callable[[bool], Finding | None], company: Callable[[], Company]
-    ) -> tuple[list[Update], Lesson]:
-        """One step of one channel. `explain` is told whether it is harm. `company` is what the neighbours do."""
-        moment = self._weigh(name, moment, company)
-        for episode in self.going_on.get(name, {}).values():
-            episode.follow(moment)
-        finding = explain(moment.harm >= LASTING_SCORE) if max(moment.oddness, moment.harm) >= 1 else None
-        raised = self._raise(name, moment, finding, company) if finding else None
+    def judge(self, subject: Subject, moment: Moment, explain: Callable[[], Finding]) -> list[Update]:
+        """One step of one channel."""
         updates = []
-        lesson = Lesson()
-        for episode in list(self.going_on.get(name, {}).values()):
-            if not episode.is_on_timer:
-                updates.append(episode.update(is_raised=episode is raised))
+        episode = self.going_on.get(subject.channel)
+        was_calm = episode is not None and episode.calm_ms >= policy.CALM_MS
+        if episode:
+            if moment.time_ms < episode.time_ms and moment.oddness < 1:  # an older one cannot show that it is over
+                return []
+            episode.follow(moment)
+        is_raised = moment.oddness >= 1
+        if is_raised:
+            finding = explain()
+            if episode and _is_another(episode, finding, moment, was_calm):
+                if episode.is_alarm or was_calm:
+                    updates.append(episode.update(False, "superseded"))
+                    episode = None
+                else:  # it is the same trouble, better understood
+                    episode = _begin(subject, finding, moment, episode.began_ms)
+            episode = self.going_on[subject.channel] = episode or _begin(subject, finding, moment, moment.time_ms)
+            if finding.has_stopped and episode.finding.trend == "still" and not episode.finding.has_stopped:
+                # It may first have stood still while running.
+                episode = self.going_on[subject.channel] = _begin(subject, finding, moment, episode.began_ms)
+        if episode:
+            episode.weigh_harm(moment)
+            updates.append(episode.update(is_raised, episode.ending))
             if episode.ending:
-                self._end(episode)
-                adopts = lesson.adopts or episode.ending == "accepted"
-                lesson = lesson._replace(adopts=adopts, forgives=lesson.forgives or self._is_habit(episode))
-            elif not (episode.is_on_timer or episode.is_relearned):
-                lesson = lesson._replace(in_notice=True, in_alarm=lesson.in_alarm or episode.is_doubted)
-        return updates, lesson
-
-    def _weigh(self, name: str, moment: Moment, company: Callable[[], Company]) -> Moment:
-        """Harm that lasts counts for more, and oddness that keeps coming back counts for less."""
-        time_ms = moment.time_ms
-        harm = moment.harm
-        for score, needed_ms in LASTING:
-            if harm >= score and self._lasted_ms(f"{name} {score}", time_ms) >= needed_ms:
-                moment = moment._replace(harm=max(harm * LASTING_GAIN, 1))
-        is_alone = name == "temperature" and harm >= ALONE_SCORE and company() == "alone"
-        if is_alone and self._lasted_ms(f"{name} alone", time_ms) >= ALONE_MS:
-            moment = moment._replace(harm=max(moment.harm, 1))
-        # After a few marginal notices, the next one must stand out more.
-        recent = [old for old in self.precedents.get(name, ()) if 0 <= time_ms - old.began_ms < FAMILIAR_MS]
-        if name not in self.going_on and sum(old.peak_oddness < MARGINAL_SCORE for old in recent) >= N_MARGINAL:
-            moment = moment._replace(oddness=moment.oddness / MARGINAL_SCORE)
-        return moment
-
-    def _lasted_ms(self, key: str, time_ms: int) -> int:
-        since_ms, latest_ms = self.harmful.get(key, (time_ms, time_ms))
-        if not 0 <= time_ms - latest_ms <= MAX_LASTING_BREAK_MS:
-            since_ms = time_ms
-        self.harmful[key] = (since_ms, time_ms)
-        return time_ms - since_ms
-
-    def _raise(self, name: str, moment: Moment, finding: Finding, company: Callable[[], Company]) -> Episode | None:
-        """The episode that a high score belongs to, which may be new. None if it is no fault."""
-        going_on = self.going_on.get(name, {})
-        episode = going_on.get(finding.trend)
-        if episode is None:
-            episode = begin_episode(name, moment, finding)
-            earlier = filter(None, [*going_on.values(), self.ended.get(name)])
-            if _is_everyday(episode, moment.hour) or any(_is_way_back(old, episode, moment.hour) for old in earlier):
-                return None
-            episode.is_on_timer = self._is_on_timer(episode)
-            self.going_on[name] = going_on | {episode.trend: episode}
-        episode.peak_oddness = max(episode.peak_oddness, moment.oddness)
-        if moment.harm >= 1 and not episode.is_alarm and not self._is_excused(episode, company):
-            episode.is_alarm = True
-            episode.is_on_timer = False
-        return episode
-
-    def _is_excused(self, episode: Episode, company: Callable[[], Company]) -> bool:
-        """Marginal harm stays a notice if the neighbours share it, or if its like has just come and gone by itself."""
-        if episode.is_harmless:
-            return True
-        if not episode.is_marginal:
-            return False
-        has_precedent = any(
-            old.was_marginal_alarm and old.trend == episode.trend and 0 <= episode.began_ms - old.began_ms < FAMILIAR_MS
-            for old in self.precedents.get(episode.channel, ())
-        )
-        return has_precedent or company() == "shared"
-
-    def _end(self, episode: Episode) -> None:
-        name = episode.channel
-        del self.going_on[name][episode.trend]
-        if not self.going_on[name]:
-            del self.going_on[name]
-        if episode.trend != "jitter":
-            self.ended[name] = episode
-        was_short_alarm = _is_short_alarm(episode)
-        precedent = Precedent(
-            episode.trend,
-            episode.began_ms,
-            was_short_alarm,
-            episode.peak_oddness,
-            was_short_alarm and episode.is_marginal,
-        )
-        self.precedents[name] = [*self.precedents.get(name, ()), precedent][-MAX_PRECEDENTS:]
-
-    def _is_habit(self, ended: Episode) -> bool:
-        """Whether an alarm was part of the place's ordinary life. Else it would never be learned, and never stop."""
-        if not _is_short_alarm(ended):
-            return False
-        if not ended.had_learned:  # a new node has seen too little to doubt it: it may be the first shower
-            return True
-        since_ms = ended.began_ms - RECURRENCE_DAYS * DAY_MS
-        alike = [old for old in self.precedents[ended.channel] if old.was_short_alarm and old.trend == ended.trend]
-        return sum(old.began_ms > since_ms for old in alike) >= N_RECURRENCES
-
-    def _is_on_timer(self, new: Episode) -> bool:
-        """The same move at the same time of day as twice before is a timer. It is told only if it is harmful."""
-        n_alike = sum(
-            old.trend == new.trend
-            and DAY_MS / 2 < new.began_ms - old.began_ms < TIMER_DAYS * DAY_MS
-            and (new.began_ms - old.began_ms + TIMER_WITHIN_MS) % DAY_MS <= 2 * TIMER_WITHIN_MS
-            for old in self.precedents.get(new.channel, ())
-        )
-        return n_alike >= 2
+                del self.going_on[subject.channel]
+        return updates
 
 
-def _is_short_alarm(episode: Episode) -> bool:
-    return episode.is_alarm and episode.length_ms <= MAX_RECURRENCE_MS
+def _begin(subject: Subject, finding: Finding, moment: Moment, began_ms: int) -> Episode:
+    level = moment.level
+    return Episode(subject, finding, began_ms, moment.time_ms, level, level, level, level, moment.store_mean)
 
 
-def _is_everyday(new: Episode, hour: int) -> bool:
-    """Light and counts jump about by nature, so only their level can be wrong. Any lamp goes off a first time."""
-    if new.signal.quantity in (Quantity.LIGHT, Quantity.TRAFFIC) and not new.had_learned:
-        return True
-    if not new.signal.log_offset:
+def _is_another(episode: Episode, finding: Finding, moment: Moment, was_calm: bool) -> bool:
+    """Harm in another direction is always told. Short of harm, jitter and standstill look like moves at first."""
+    if finding.trend == episode.finding.trend:
         return False
-    if new.band is None:
-        return True
-    low, high = new.band[hour]
-    return low - RATIO_MARGIN <= new.level <= high + RATIO_MARGIN
+    if episode.subject.group == MACHINE_GROUP and not was_calm:
+        return _has_turned(episode, finding)
+    if was_calm and episode.finding.trend == "jitter":
+        return moment.harm >= policy.JITTER_HIDES_HARM
+    is_clearer = finding.trend == "still" or (finding.trend in ("jitter", "shape") and episode.sign != 0)
+    return moment.harm >= 1 or finding.has_stopped or (is_clearer and not episode.is_alarm)
 
 
-def _is_way_back(old: Episode, new: Episode, hour: int) -> bool:
-    if {old.trend, new.trend} != {"up", "down"}:
-        return False
-    if abs(new.began_ms - old.time_ms) > (ECHO_MS if old.has_returned else RETURN_WINDOW_MS):
-        return False
-    usual_levels = [old.baseline]
-    if old.band:
-        usual_levels.append(old.band[hour][HIGH if new.trend == "up" else LOW])
-    return any(new.sign * (new.level - usual) <= OVERSHOOT_UNITS * old.unit for usual in usual_levels)
+def _has_turned(episode: Episode, finding: Finding) -> bool:
+    """A machine's column may swing from row to row, and pause at each crest. So only what has lasted counts."""
+    if isinstance(finding.evidence, Standstill):
+        return not episode.is_alarm and finding.evidence.still_ms >= episode.length_ms
+    return finding.sign * (episode.mean_level - finding.back_level) > 0

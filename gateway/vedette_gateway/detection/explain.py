@@ -1,101 +1,135 @@
-"""Says what an anomalous step showed, and what is usual. Levels are those of the features: logarithms for some."""
+"""Says what an anomalous step showed, and what is usual. Levels are the series' own: logarithms for some."""
 
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
-from vedette_gateway.records.evidence import Trend
-from vedette_gateway.times import DAY_MS, HOUR_MS
-from vedette_models.arrays import Floats
-from vedette_models.sensors import inputs, trail, usual
-from vedette_models.sensors.scoring import Pass
-from vedette_models.sensors.state import HIGH, N_BOUNDS, RARE, States, View
+from vedette_gateway.detection import policy
+from vedette_gateway.records.evidence import AnomalyEvidence, Jitter, LevelChange, OddShape, Standstill, Trend
+from vedette_models.arrays import Doubles
+from vedette_models.series import history, rests, usual
+from vedette_models.series.quantities import Quantity, Scale
+from vedette_models.series.state import MEAN, N_CELLS, TYPICAL_HIGH, WINDOW, Layout, States
 
-# Some view must pass its rare bound by this much, in the input's measure: about a tenth and a third of a degree.
-MIN_BEYOND_FOR_NOTICE = 0.12
-MIN_BEYOND_FOR_ALARM = 0.3
-MIN_CHANGE_UNITS = 1.0  # a smaller one is not where the story began
 MOST_OF_CHANGE = 0.9
-SUDDEN_SHARE = 0.6  # of a change; if so much came within the hour, the slow part before it is not told
-STEADY_JITTER = (0.45, 2.0)  # the recent average over this step's own, in roots
-JITTER_OVER_MOVES = 0.8  # jitter also looks like quick moves, so it wins a near tie
-JITTER_IN_DEVIATIONS = 3  # the jitter view of white noise is about a third of its standard deviation
+SUDDEN_SHARE = 0.6  # of a change; if so much came within the last stretch, the slow part before it is not told
+LOOK_BACK_SLOTS = 48
+STILL_SHARE = 0.15  # of its usual range
+JITTERY = 1.2  # times what is usual
+JITTER_SHARE = 0.25  # of the error; less is only the bends of a large move
+MIN_JITTERY_STEPS = 3
+JITTER_IN_DEVIATIONS = 1.1  # that of white noise, after the median
+
+
+class Spot(NamedTuple):
+    """Where a step lies in its series' state. It holds until the series' next pass."""
+
+    layout: Layout
+    states: States
+    row: int
+    slot: int
+    slot_ms: int
 
 
 class Finding(NamedTuple):
     trend: Trend
-    level: float  # or the jitter's size
-    before: float | None  # where the change began, if the trail shows one
-    took_ms: int
+    evidence: AnomalyEvidence
+    baseline: float  # the level that it left
+    back_level: float  # short of which it is back
     unit: float
-    band: Floats  # (N_HOURS, 2): the usual low and high by hour, NaN while learning
-    older_course: Floats | None  # (N_HOURS,), if the level has crept away over days
-    usual_jitter: float | None
-    has_learned: bool
-    is_of_machine: bool = False
+    has_stopped: bool  # it is at rest, and for longer than it ever is
+
+    @property
+    def sign(self) -> int:
+        return {"up": 1, "down": -1}.get(self.trend, 0)
 
 
-def explain(states: States, seen: Pass, row: int, signal: int, is_harm: bool) -> Finding | None:
-    """None if it was a glitch, or if the series has done all of it before."""
-    series = int(seen.steps.series[row])
-    state = states[series]
-    measures = seen.inputs[row, signal, : inputs.N_MEASURED].reshape(inputs.N_MEASURES, N_BOUNDS)
-    has_bounds = state["n_days"][signal] > 0
-    least_beyond = MIN_BEYOND_FOR_ALARM if is_harm else MIN_BEYOND_FOR_NOTICE
-    if has_bounds and np.abs(measures[inputs.BEYOND_RARE]).max() < least_beyond:
-        return None
-    trend = _trend(measures, is_harm)
-    if trend == "jitter" and not _keeps_jittering(seen, row, signal):
-        return None
-    unit = float(np.nan_to_num(state["unit"][signal], nan=1))
-    usual_jitter = JITTER_IN_DEVIATIONS * float(state["bounds"][RARE, HIGH, signal, View.JITTER])
-    level = float(seen.steps.levels[row, signal])
-    before = None
-    took_ms = 0
-    if trend == "jitter":
-        level = jitter_size(seen, row, signal)
+def explain(spot: Spot, name: str, scale: Scale, error: float, is_harm: bool) -> Finding:
+    states, row = spot.states, spot.row
+    rows = np.array([row])
+    unit = float(states["unit"][row])
+    place = int(history.place_of(states, rows, np.array([spot.slot]))[0])
+    levels = states["levels"][row, place - WINDOW + 1 : place + 1][::-1].astype(float)  # newest first
+    level = float(levels[0])
+    expected = level - error
+    low, high = (float(end[0]) for end in usual.usual_range(states, rows))
+
+    trend: Trend = "up" if error > 0 else "down"
+    evidence: AnomalyEvidence
+    jitters = history.jitters(states, rows, np.array([place]), N_CELLS)[0]
+    usual_jitter = float(usual.usual_jitter(states, rows)[0])
+    high_jitters = jitters[(jitters > max(JITTERY * usual_jitter, JITTER_SHARE * abs(error))) & (not isnan(high))]
+    is_in_range = low - unit / 2 <= level <= high + unit / 2
+    n_still = _n_within(levels, STILL_SHARE * (high - low))
+    is_of_shape = not is_harm and is_in_range and scale.quantity >= Quantity.OTHER
+    has_stopped = False
+    if is_of_shape and n_still >= N_CELLS:
+        trend = "still"
+        rest_hours = rests.usual_rest_hours(states, row)
+        is_at_rest = level < low + STILL_SHARE * (high - low)
+        has_stopped = is_at_rest and n_still >= policy.STOPPED_RESTS * rest_hours * spot.layout.hour
+        evidence = Standstill(
+            channel=name, value=to_value(scale, level), still_ms=n_still * spot.slot_ms, usual=_values(scale, low, high)
+        )
+    elif is_of_shape and scale.quantity == Quantity.OTHER:
+        trend = "shape"
+        evidence = OddShape(channel=name, usual=_values(scale, low, high))
+    elif not is_harm and len(high_jitters) >= max(MIN_JITTERY_STEPS, np.count_nonzero(jitters >= 0) / 2):
+        trend = "jitter"
+        size, usual_size = (
+            _rounded(JITTER_IN_DEVIATIONS * jitter) for jitter in (np.median(high_jitters), usual_jitter)
+        )
+        evidence = Jitter(channel=name, size=size, usual_size=usual_size)
     else:
-        ages_ms, levels = trail.look_back(states, seen.runs, seen.steps, row, signal)
-        changes = (level - levels) * (1 if trend == "up" else -1) * (ages_ms <= DAY_MS)
-        if len(changes) and changes.max() > MIN_CHANGE_UNITS * unit:
-            in_last_hour = changes * (ages_ms <= HOUR_MS)
-            if in_last_hour.max() >= SUDDEN_SHARE * changes.max():
-                changes = in_last_hour
-            start = int(np.argmax(changes >= MOST_OF_CHANGE * changes.max()))  # the latest step that will do
-            before = float(levels[start])
-            took_ms = int(ages_ms[start])
-    return Finding(
-        trend=trend,
-        level=level,
-        before=before,
-        took_ms=took_ms,
-        unit=unit,
-        band=usual.band(states, series)[:, :, signal],
-        older_course=usual.older_course(states, series, signal, float(seen.views.values[row, signal, View.DAY_MEAN])),
-        usual_jitter=None if np.isnan(usual_jitter) else usual_jitter,
-        has_learned=bool(state["n_days"][signal] >= usual.MIN_DAYS),
+        evidence = _level_change(spot, name, scale, levels, expected, unit)
+    sign = 1 if error > 0 else -1
+    back_level = sign * np.fmax(sign * (level + expected) / 2, sign * (high if error > 0 else low))
+    if trend == "still":
+        back_level = (level + states["quantiles"][row, TYPICAL_HIGH, MEAN]) / 2
+    return Finding(trend, evidence, expected, float(back_level), unit, has_stopped)
+
+
+def to_value(scale: Scale, level: float) -> float:
+    return _rounded(scale.to_value(level))
+
+
+def _level_change(spot: Spot, name: str, scale: Scale, levels: Doubles, expected: float, unit: float) -> LevelChange:
+    level = float(levels[0])
+    changes = np.nan_to_num(np.sign(level - expected) * (level - levels[:LOOK_BACK_SLOTS]))
+    if changes[: N_CELLS + 1].max() >= SUDDEN_SHARE * changes.max():
+        changes = changes[: N_CELLS + 1]
+    start = int(np.argmax(changes >= MOST_OF_CHANGE * changes.max()))  # the latest slot that will do
+    is_clear = changes[start] > unit
+    rows = np.array([spot.row])
+    is_by_hour = scale.quantity != Quantity.COLUMN  # a column's hours may be none of the clock's
+    if is_by_hour:
+        low, high = usual.usual_band(spot.layout, spot.states, spot.row, spot.slot // spot.layout.hour)
+    else:
+        low, high = (float(end[0]) for end in usual.usual_range(spot.states, rows))
+    return LevelChange(
+        channel=name,
+        value=to_value(scale, level),
+        before=to_value(scale, float(levels[start])) if is_clear else None,
+        took_ms=start * spot.slot_ms if is_clear else 0,
+        is_ratio=scale.log_offset > 0,
+        usual=None if isnan(high) else _values(scale, low, high),
+        is_in_range=low <= level <= high,
+        expected=to_value(scale, expected),
+        is_by_hour=is_by_hour,
     )
 
 
-def jitter_size(seen: Pass, row: int, signal: int) -> float:
-    return JITTER_IN_DEVIATIONS * float(seen.views.values[row, signal, View.JITTER :].max())
+def _n_within(levels: Doubles, width: float) -> int:
+    """How many of the newest levels lie so close together."""
+    is_within = np.maximum.accumulate(levels) - np.minimum.accumulate(levels) < width
+    return int(np.count_nonzero(is_within))
 
 
-def _keeps_jittering(seen: Pass, row: int, signal: int) -> bool:
-    """One wrong value makes a step far rougher than the average, and those after it far smoother."""
-    average = np.sqrt(seen.views.values[row, signal, View.JITTER])
-    own = seen.steps.jitters[row, signal]
-    least, most = STEADY_JITTER
-    return bool(least * own <= average <= most * own)
+def _values(scale: Scale, low: float, high: float) -> tuple[float, float]:
+    return to_value(scale, low), to_value(scale, high)
 
 
-def _trend(measures: Floats, is_harm: bool) -> Trend:
-    """From a token's measures, (N_MEASURES, N_BOUNDS)."""
-    oddness = np.abs(measures[inputs.OVER_RARE])
-    jitter = oddness[inputs.IS_JITTER].max()
-    if not is_harm and jitter > max(1, JITTER_OVER_MOVES * oddness[~inputs.IS_JITTER].max()):
-        return "jitter"
-    moves = measures[:, ~inputs.IS_JITTER]
-    # Cubes let the few views that stand out decide.
-    votes = (moves[inputs.BEYOND_RARE] ** 3).sum() + (moves[inputs.OVER_RARE] ** 3).sum()
-    return "up" if (votes or moves[inputs.IN_UNITS].sum()) > 0 else "down"
+def _rounded(number: float) -> float:
+    """Since sums differ in their last digits with the batching."""
+    return float(f"{number:.5g}")

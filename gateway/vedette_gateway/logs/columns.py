@@ -14,7 +14,7 @@ from vedette_gateway.logs.units import is_foreign_unit
 from vedette_gateway.records.reading import CHANNEL_NAME
 from vedette_models.channels import KNOWN
 from vedette_models.errors import DataError
-from vedette_models.machines.names import numbered_channel
+from vedette_models.tables.names import numbered_channel
 
 # Columns that tell places apart if a few values come again and again. An `id` may as well count the rows.
 MAY_NAME_NODES = ("location", "place", "zone", "site", "sensor", "name", "host", "id")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from vedette_gateway.intake.names import IGNORE, STRUCTURE
 from vedette_gateway.logs.columns import numbered_channels
 from vedette_gateway.logs.options import LogOptions
-from vedette_models.machines.features import DEFAULT_PERIOD_MS
-from vedette_models.machines.names import is_machines_own
+from vedette_models.tables.features import DEFAULT_PERIOD_MS
+from vedette_models.tables.names import is_machines_own
 
 PSM_MINUTES = "timestamp_(min)"
 MIN_OWN_CHANNELS = 4

@@ -131,9 +131,9 @@ def _secrets(state: State, _: Settings) -> Finding | None:
 def _models(state: State, _: Settings) -> Finding:
     from vedette_gateway.traffic.watcher import Watcher
     from vedette_gateway.updates.model_store import KINDS, ModelStore
+    from vedette_models.bundles.feature_sets import RETIRED_ADVICE
     from vedette_models.bundles.file import load_bundle, starter_path
-    from vedette_models.sensors.features import RETIRED_ADVICE
-    from vedette_models.sensors.scoring import SensorModel
+    from vedette_models.sensor_model import SensorModel
 
     model_store = ModelStore(state.models)
     names = []

@@ -30,7 +30,7 @@ from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.pauses import Pauses
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.store import journal, readings, recent
+from vedette_gateway.store import journal, readings, recent, reconstructions
 from vedette_gateway.store.database import Database, add_number, get_number, newest_id, set_number, transaction
 from vedette_gateway.store.detectors import save_states
 from vedette_gateway.store.incidents import StoredIncident
@@ -44,7 +44,7 @@ from vedette_gateway.store.staged import opened_staged, was_taken
 from vedette_gateway.store.unheard import save_unheard
 from vedette_gateway.times import Clock
 from vedette_models.errors import VedetteError
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 # A checkpoint writes about 50 KB a node, and a restart redoes everything since the last one.
 CHECKPOINT_READINGS_PER_NODE = 60
@@ -103,6 +103,7 @@ class Pipeline:
             self._is_commit_failing = True
             with transaction(database):
                 recent.append(database, self._newest_id + 1, batch.readings)
+                reconstructions.append(database, self._newest_id + 1, batch.readings)
                 news = record_changes(database, changes.incidents.values(), self.settings, self._clock.wall_ms())
                 for message in changes.messages:
                     add_message(database, message)

@@ -22,7 +22,7 @@ from vedette_gateway.store import incidents
 from vedette_gateway.store.database import Database
 from vedette_gateway.store.unheard import load_unheard
 from vedette_gateway.times import Clock
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 
 class Watch:

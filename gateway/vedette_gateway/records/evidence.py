@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-Trend = Literal["up", "down", "jitter"]
+Trend = Literal["up", "down", "jitter", "still", "shape"]
 
 
 class _Evidence(msgspec.Struct, frozen=True, kw_only=True, tag=True):
@@ -33,12 +33,32 @@ class LevelChange(_Evidence, frozen=True, kw_only=True):
     usual: tuple[float, float] | None  # unless the node is still learning
     is_in_range: bool
     course: Course | None = None
+    expected: float | None = None  # the model's reconstruction of `value`
+    is_by_hour: bool = True  # `usual` is for this hour of the day
 
 
 class Jitter(_Evidence, frozen=True, kw_only=True):
     channel: str
     size: float  # from one reading to the next
     usual_size: float | None
+    course: Course | None = None
+
+
+class Standstill(_Evidence, frozen=True, kw_only=True):
+    """A channel that usually moves has stopped, at a value that is usual in itself."""
+
+    channel: str
+    value: float
+    still_ms: int
+    usual: tuple[float, float]
+    course: Course | None = None
+
+
+class OddShape(_Evidence, frozen=True, kw_only=True):
+    """A channel keeps to its range, but moves within it as it usually does not."""
+
+    channel: str
+    usual: tuple[float, float]
     course: Course | None = None
 
 
@@ -221,9 +241,9 @@ class Verbatim(_Evidence, frozen=True, kw_only=True):
 NetworkEvidence = (
     AddressSpoofing | SecondServer | DhcpStarvation | PasswordGuessing | LoginSweep | NewDevice | ChangedHabits
 )
+AnomalyEvidence = LevelChange | Jitter | Standstill | OddShape
 Evidence = (
-    LevelChange
-    | Jitter
+    AnomalyEvidence
     | LimitPassed
     | IdleLimits
     | NoValues

@@ -40,6 +40,10 @@ class AnomalyPattern(msgspec.Struct, frozen=True, tag="anomaly"):
     def reaches_as_far_as(self, event: "AnomalyPattern") -> bool:
         if (event.channel, event.trend) != (self.channel, self.trend):
             return False
+        if self.trend == "shape":
+            return True
+        if self.trend == "still":  # never resting is no excuse for never running
+            return abs(event.extreme - self.extreme) <= self.furthest - self.extreme
         return event.extreme >= self.furthest if self.trend == "down" else event.extreme <= self.furthest
 
 

@@ -20,7 +20,11 @@ class Reading(msgspec.Struct, gc=False):
     estimated: bool = False
     # Set by detection:
     late: bool = False
-    score: float | None = None  # of the minute that this reading completed; 1 is the alarm threshold
+    score: float | None = None  # of the step that this reading made; 1 is the threshold
+    expected: dict[str, float] | None = None  # the reconstruction of each channel that is in doubt
+
+    def note_expected(self, name: str, value: float) -> None:
+        self.expected = (self.expected or {}) | {name: value}
 
 
 def take_impossible(values: dict[str, float]) -> dict[str, float] | None:

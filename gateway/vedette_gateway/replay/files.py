@@ -31,7 +31,7 @@ class Replay:
         from vedette_gateway.detection.detector import Detector
         from vedette_gateway.detection.replay import replay_readings
         from vedette_gateway.logs.read import open_logs
-        from vedette_models.sensors.scoring import SensorModel
+        from vedette_models.sensor_model import SensorModel
 
         bundle = self._bundle("sensors")
         model = SensorModel(bundle)

@@ -30,7 +30,7 @@ from vedette_gateway.times import Clock, iso
 from vedette_gateway.updates.model_store import ModelStore
 from vedette_models.channels import MAX_CHANNELS
 from vedette_models.errors import VedetteError
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 TAKEN_WITHIN_S = 120
 POLL_S = 0.05

@@ -20,7 +20,7 @@ from vedette_gateway.store.nodes import load_nodes, save_nodes
 from vedette_gateway.store.sealed import Band
 from vedette_gateway.store.sealing import SEGMENT_READINGS
 from vedette_gateway.times import DAY_MS, HOUR_MS
-from vedette_models.sensors.state import N_HOURS
+from vedette_models.series.state import N_HOURS
 
 
 class Importer:

@@ -24,7 +24,7 @@ from vedette_gateway.times import DAY_MS, Clock, iso
 from vedette_gateway.wording.summaries import summary
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import VedetteError
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 WEEK_MS = 7 * DAY_MS
 

@@ -78,6 +78,7 @@ def prune(database: Database, limits: Store, forwards: bool, is_disk_low: bool =
         n_logged = database.execute("DELETE FROM readings WHERE id <= ?", (due,)).rowcount
         add_number(database, "gone", int(n_sealed) + n_logged)
         database.execute("DELETE FROM rollups WHERE last_id <= ?", (due,))
+        database.execute("DELETE FROM reconstructions WHERE reading_id <= ?", (due,))
         database.execute("DELETE FROM seen WHERE reading_id <= ?", (due,))
         database.execute("DELETE FROM marks WHERE reading_id <= ?", (due,))
         if segment:

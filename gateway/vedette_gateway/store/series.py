@@ -9,7 +9,7 @@ import numpy as np
 
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.corrections import Corrections
-from vedette_gateway.store import readings
+from vedette_gateway.store import readings, reconstructions
 from vedette_gateway.store.database import Database
 from vedette_gateway.store.rollups import Band, Rollup, rounded, stored_rollups
 from vedette_gateway.times import DAY_MS, HOUR_MS, SECOND_MS
@@ -30,15 +30,16 @@ class Line(msgspec.Struct):
     high: Column = []
     usual_low: Column = []
     usual_high: Column = []
+    expected: Column = []  # the reconstruction, where the model doubted the readings
 
     def add(self, time_ms: int, *values: float | None) -> None:
         self.time.append(time_ms)
-        columns = (self.low, self.mean, self.high, self.usual_low, self.usual_high)
+        columns = (self.low, self.mean, self.high, self.usual_low, self.usual_high, self.expected)
         for column, value in zip(columns, values, strict=True):
             column.append(value)
 
     def add_gap(self, time_ms: int) -> None:
-        self.add(time_ms, None, None, None, None, None)
+        self.add(time_ms, None, None, None, None, None, None)
 
 
 class _Cell(msgspec.Struct, gc=False):
@@ -57,6 +58,7 @@ class Chart:
             self.step_ms = ceil(self.step_ms / DAY_MS) * DAY_MS
         self.period_ms = 0.0  # the longest that the node usually waits, if that is known
         self.bands: dict[int, Band] = {}  # by hour
+        self.expected: dict[tuple[str, int], float] = {}  # by channel and step
         self._cells: defaultdict[str, dict[int, _Cell]] = defaultdict(dict)  # by channel, then by step
 
     def add(self, name: str, time_ms: int, low: float, high: float, total: float, n_values: int) -> None:
@@ -94,7 +96,8 @@ class Chart:
             cell = self._cells[name][step]
             mean = min(max(cell.low, rounded(cell.total / cell.n_values)), cell.high)
             usual = self.bands.get(step * self.step_ms // HOUR_MS, {}).get(name, (None, None))
-            line.add(step * self.step_ms, cell.low, mean, cell.high, *usual)
+            expected = self.expected.get((name, step))
+            line.add(step * self.step_ms, cell.low, mean, cell.high, *usual, expected and rounded(expected))
         return line
 
     def _max_stride(self, name: str, steps: list[int]) -> float:
@@ -121,6 +124,7 @@ def stored_chart(
     last_hour = end_ms // HOUR_MS
     rollups = [rollup for rollup in unsaved if first_hour <= rollup.hour <= last_hour]
     chart.bands = dict(bands)
+    chart.expected = reconstructions.means(database, node, start_ms, end_ms, chart.step_ms)
     for rollup, band in stored_rollups(database, node, first_hour, last_hour):
         rollups.append(rollup)
         chart.bands[rollup.hour] = band

@@ -17,7 +17,7 @@ from vedette_models.channels import channel
 from vedette_models.rooms.disturb import disturb
 from vedette_models.rooms.recording import Recording
 from vedette_models.rooms.waves import DAY
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
 
 MAX_NODES = 10
 JUDGED_MIN = 14 * DAY
@@ -74,7 +74,7 @@ def latest_days(recordings: Mapping[str, Recording]) -> dict[str, NodeHistory]:
         recent = recording.part(max(n_minutes - JUDGED_MIN - WARM_UP_MIN, 0), n_minutes)
         counted_from = max(recent.n_minutes - JUDGED_MIN, recent.n_minutes // 2)
         has_value = recent.has_value[counted_from:]
-        if recent.series() and len(np.unique(np.flatnonzero(has_value) // 60)) >= MIN_JUDGED_HOURS:
+        if recent.scored_channels() and len(np.unique(np.flatnonzero(has_value) // 60)) >= MIN_JUDGED_HOURS:
             histories[node] = NodeHistory(recent, counted_from)
     return histories
 

@@ -10,10 +10,11 @@ from vedette_gateway.traffic.watcher import Watcher
 from vedette_gateway.updates.machine_trial import try_machine_model
 from vedette_gateway.updates.model_store import ModelStore, Outcome
 from vedette_gateway.updates.trial import Findings, TooSlowError, try_sensor_model, try_traffic_model
+from vedette_models.bundles.feature_sets import is_machine_bundle
 from vedette_models.bundles.file import Bundle, load_bundle
 from vedette_models.errors import BundleError
-from vedette_models.machines.scoring import MachineModel, is_machine_bundle
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
+from vedette_models.tables.model import MachineModel
 
 Mode = Literal["trial", "shadow", "untried"]  # "untried" puts it in use with no history, or if it does a little worse
 Result = Literal["installed", "shadow", "refused"]

@@ -10,9 +10,9 @@ from vedette_gateway.store.database import opened
 from vedette_gateway.store.shadow import shadow_totals
 from vedette_gateway.times import iso
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_models.bundles.feature_sets import is_machine_bundle
 from vedette_models.bundles.file import load_bundle, starter_path
 from vedette_models.errors import BundleError
-from vedette_models.machines.scoring import is_machine_bundle
 
 
 def describe_models(state: State, is_traffic_watched: bool = True) -> dict[str, Any]:

@@ -8,10 +8,9 @@ from vedette_gateway.store import readings
 from vedette_gateway.store.database import Database
 from vedette_gateway.store.nodes import current_nodes
 from vedette_models.errors import BundleError
-from vedette_models.machines.features import MIN_ROWS
-from vedette_models.machines.names import match_channels
-from vedette_models.machines.scoring import MachineModel
-from vedette_models.machines.tables import TableScorer
+from vedette_models.tables.features import MIN_ROWS
+from vedette_models.tables.model import MachineModel
+from vedette_models.tables.names import match_channels
 
 MAX_NODES = 10
 N_ROWS = 3000
@@ -30,7 +29,8 @@ def try_machine_model(model: MachineModel, database: Database) -> str:
         values = np.array([[reading.values.get(name or "", np.nan) for name in names] for reading in latest])
         if len(values) < MIN_ROWS:
             continue
-        high_share = float(np.mean(TableScorer(model, node).score(values)[:, 0] >= 1))
+        scores = model.scorer(node, values[0]).score(values, np.array([reading.time for reading in latest]))
+        high_share = float(np.mean(scores.lasting >= 1))
         findings.append(f"{high_share:.0%} of the latest {len(values):,} readings of {node} are over its threshold")
         if high_share > MAX_HIGH_SHARE:
             raise BundleError(f"it floods with alarms: {findings[-1]}")

@@ -9,13 +9,12 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from vedette_models.bundles.feature_sets import RETIRED_FEATURE_SETS
 from vedette_models.bundles.file import Bundle, Kind, Manifest, load_bundle, starter_path
 from vedette_models.errors import BundleError, VedetteError
 from vedette_models.files import write_atomically
-from vedette_models.machines.features import FEATURE_SET as MACHINE_FEATURE_SET
-from vedette_models.machines.scoring import MachineModel
-from vedette_models.sensors.features import RETIRED_FEATURE_SETS
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
+from vedette_models.tables.model import MachineModel
 
 log = logging.getLogger(__name__)
 
@@ -175,7 +174,7 @@ class ModelStore:
         manifest = self._manifest(bundle_id)
         if manifest is None:
             return self.index().slots["sensors"].machines.get(bundle_id)
-        if manifest.feature_set != MACHINE_FEATURE_SET:
+        if "memories" not in manifest.calibration:
             return None
         job = [manifest.features.get("channels"), sorted(manifest.calibration.get("memories", ()))]
         return hashlib.sha256(msgspec.json.encode(job)).hexdigest()[:12]

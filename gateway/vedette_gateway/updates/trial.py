@@ -15,9 +15,10 @@ from vedette_gateway.updates.backtest import HISTORY_DAYS, MAX_NODES, NodeHistor
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import starter_path
 from vedette_models.errors import BundleError
-from vedette_models.sensors.inputs import N_INPUTS
-from vedette_models.sensors.scoring import SensorModel
-from vedette_models.sensors.signals import MAX_SIGNALS, series_channels
+from vedette_models.sensor_model import SensorModel
+from vedette_models.series.quantities import UNSCORED
+from vedette_models.series.steps import SLOT_MS
+from vedette_models.series.tokens import N_INPUTS, Token
 from vedette_models.traffic import cic, hosts
 from vedette_models.traffic.classifier import MIN_SITE_ROWS, Classifier
 
@@ -42,10 +43,10 @@ class TooSlowError(BundleError):
 
 def try_sensor_model(new: SensorModel, current: SensorModel, database: Database) -> Findings | None:
     """Raises the reason to refuse it. Otherwise returns what was seen, or None with no history to try it on."""
-    tokens = np.ones((16, MAX_SIGNALS, N_INPUTS), np.float32)
-    step_s = _cost_s(lambda: new.score(tokens)) / len(tokens)
-    minute_s = step_s * MINUTE_MS / new.features.step_ms  # for a minute of one series
-    n_series = sum(len(set(map(series_channels, info.channels))) for info in current_nodes(database).values())
+    tokens = np.ones((16, len(Token), N_INPUTS), np.float32)
+    step_s = _cost_s(lambda: new.reconstructor.network(tokens)) / len(tokens)
+    minute_s = step_s * MINUTE_MS / SLOT_MS  # for a minute of one series
+    n_series = sum(len(set(info.channels) - UNSCORED) for info in current_nodes(database).values())
     if step_s > MAX_STEP_S or minute_s * n_series / 60 > MAX_LOAD:
         raise TooSlowError(f"it is too slow: {step_s * 1000:.0f} ms a step for each of {n_series} series")
     histories = _within(latest_days(stored_history(database, HISTORY_DAYS, MAX_NODES)), int(BUDGET_S / minute_s))
@@ -73,7 +74,7 @@ def _within(histories: dict[str, NodeHistory], series_minutes: int) -> dict[str,
     chosen: dict[str, NodeHistory] = {}
     for node, history in histories.items():
         recording = history.recording
-        n_series = len(recording.series())
+        n_series = len(recording.scored_channels())
         n_minutes = max(series_minutes // n_series, 0 if chosen else MIN_MINUTES)
         if n_minutes >= recording.n_minutes:
             chosen[node] = history

@@ -1,6 +1,6 @@
 """What an anomaly showed, and what is usual."""
 
-from vedette_gateway.records.evidence import Jitter, LevelChange
+from vedette_gateway.records.evidence import Jitter, LevelChange, OddShape, Standstill
 from vedette_gateway.times import duration
 from vedette_gateway.wording.units import Units
 from vedette_models.channels import channel
@@ -28,6 +28,22 @@ def describe_jitter(jitter: Jitter, units: Units) -> str:
     return f"{channel(jitter.channel).label} is jittering by about {size} between readings{lasted}; {usual}"
 
 
+def describe_standstill(standstill: Standstill, units: Units) -> str:
+    name = standstill.channel
+    low, high = standstill.usual
+    usual = f"{units.level(name, low, with_unit=False)} and {units.level(name, high)}"
+    stood = f"has stood at about {units.level(name, standstill.value)} for {duration(standstill.still_ms)}"
+    return f"{channel(name).label} {stood}; it usually keeps moving between {usual}"
+
+
+def describe_shape(shape: OddShape, units: Units) -> str:
+    name = shape.channel
+    low, high = shape.usual
+    usual = f"{units.level(name, low, with_unit=False)} to {units.level(name, high)}"
+    lasted = f" for {duration(shape.course.length_ms)}" if shape.course and shape.course.length_ms else ""
+    return f"{channel(name).label} has been rising and falling at an unusual pace{lasted}, within its usual {usual}"
+
+
 def _movement(change: LevelChange, units: Units) -> str:
     name = change.channel
     now = units.level(name, change.value) + _rate_suffix(name)
@@ -45,8 +61,14 @@ def _usual_range(change: LevelChange, units: Units) -> str:
         return LEARNING
     name = change.channel
     bounds = dict.fromkeys(units.level(name, bound, with_unit=False) for bound in change.usual)
-    text = f"usually {' to '.join(bounds)} {units.name(name)}".rstrip() + (_rate_suffix(name) or " at this hour")
-    return f"{text}, and not changing like this" if change.is_in_range else text
+    when = " at this hour" if change.is_by_hour else ""
+    text = f"usually {' to '.join(bounds)} {units.name(name)}".rstrip() + (_rate_suffix(name) or when)
+    if not change.is_in_range:
+        return text
+    expected = None if change.expected is None else units.level(name, change.expected)
+    if expected in (None, units.level(name, change.value)):
+        return f"{text}, and not changing like this"
+    return f"{text}, but {expected} was expected just then"
 
 
 def _rate_suffix(name: str) -> str:

@@ -17,6 +17,8 @@ def describe_coverage(pattern: Pattern, units: Units, zone: tzinfo) -> str:
         "up": f"rising to {units.level(name, pattern.furthest)} at most",
         "down": f"falling to {units.level(name, pattern.furthest)} at most",
         "jitter": f"jittering by up to {units.difference(name, pattern.furthest)}",
+        "still": f"standing still at {units.level(name, pattern.extreme)}",
+        "shape": "moving in an unusual way within its range",
     }[pattern.trend]
     earliest = local(pattern.began - SAME_HOUR_MS, zone)
     latest = local(pattern.began + SAME_HOUR_MS, zone)

@@ -55,6 +55,10 @@ def _story(incident: Incident, units: Units) -> str:
             return anomalies.describe_change(evidence, incident.peak, units)
         case facts.Jitter():
             return anomalies.describe_jitter(evidence, units)
+        case facts.Standstill():
+            return anomalies.describe_standstill(evidence, units)
+        case facts.OddShape():
+            return anomalies.describe_shape(evidence, units)
         case facts.LimitPassed():
             return limits.describe_limit(evidence, incident, units)
         case facts.IdleLimits():

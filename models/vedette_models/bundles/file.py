@@ -19,7 +19,7 @@ from vedette_models.files import write_atomically
 
 FORMAT = 1
 MAX_BYTES = 100_000_000  # packed or unpacked; the paper preset is about 30 MB
-MAX_MANIFEST_BYTES = 5_000_000
+MAX_MANIFEST_BYTES = 40_000_000  # a machine's memory takes about 20 KB a channel
 MAX_MEMBERS = 1000
 _MEMBER_SIGNATURE = b"PK\x01\x02"
 

@@ -9,7 +9,7 @@ from vedette_models.errors import BundleError
 
 TOLERANCE = 1e-3  # relative and absolute, between torch and ONNX Runtime on any processor
 SLOW_FUSIONS = ["SkipLayerNormFusion"]  # its CPU kernel is slower than the two that it replaces
-ROWS_PER_CALL = 256  # larger calls gain nothing and keep their memory
+ROWS_PER_CALL = 64  # larger calls gain nothing and keep their memory
 
 
 class Network:

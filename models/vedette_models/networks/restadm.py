@@ -63,12 +63,12 @@ class Restadm(nn.Module):
 
     positions: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, embedding: nn.Module | None = None) -> None:
         super().__init__()
         self.architecture = architecture
         d_model = architecture.d_model
         self.use_rbf = True
-        self.embed = nn.Linear(architecture.n_inputs, d_model)
+        self.embed = embedding or nn.Linear(architecture.n_inputs, d_model)
         self.register_buffer("positions", _sinusoids(architecture.n_steps, d_model), persistent=False)
         self.layers = nn.ModuleList(
             EncoderLayer(d_model, architecture.n_heads, architecture.d_feed_forward, architecture.dropout)
@@ -86,15 +86,16 @@ class Restadm(nn.Module):
         With `newest_only` both hold one step, and the last layer skips the others.
         """
         hidden = self.latent(window, newest_only)
-        similarities = self.rbf(hidden)
+        similarities = self.rbf(hidden[:, -1:] if newest_only else hidden)
+        return self.reconstruct(hidden, newest_only), similarities.mean(-1)
+
+    def reconstruct(self, hidden: Tensor, newest_only: bool = False) -> Tensor:
+        """From what `latent` gives to the output."""
         if self.use_rbf:
-            widened = self.widen(similarities)
+            widened = self.widen(self.rbf(hidden))
             hidden = hidden + self.gate * widened if self.architecture.rbf_path == "gated" else widened
-        hidden = self._encode(hidden, range(self.architecture.rbf_after, N_LAYERS), newest_only)
-        output = self.head(hidden)
-        if newest_only:
-            similarities = similarities[:, -1:]
-        return output, similarities.mean(-1)
+        output: Tensor = self.head(self._encode(hidden, range(self.architecture.rbf_after, N_LAYERS), newest_only))
+        return output
 
     def latent(self, window: Tensor, newest_only: bool = False) -> Tensor:
         """What the RBF layer sees: (batch, n_steps, d_model)."""

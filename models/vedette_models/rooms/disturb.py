@@ -10,18 +10,20 @@ import numpy as np
 from vedette_models.arrays import Doubles
 from vedette_models.channels import channel
 from vedette_models.physics import dew_point, relative_humidity
+from vedette_models.rooms.cycles import changed_cycle
 from vedette_models.rooms.simulate import Room
 from vedette_models.rooms.waves import DAY, Waves
-from vedette_models.sensors.signals import SCALES, UNSCORED, Quantity, series_channels, signal_of
-from vedette_models.sensors.usual import MIN_UNIT, MIN_UNIT_SHARE, SPREAD_IN_UNITS
+from vedette_models.series.quantities import AIR, MIN_AIR_UNIT_SHARE, UNSCORED, Quantity, scale_of
+from vedette_models.series.usual import MIN_UNIT, MIN_UNIT_SHARE, RANGE_IN_UNITS
 
 FIRST_MIN = 15
 MIN_PAUSE_MIN = 120
-MAX_LENGTH_MIN = 14 * DAY
+MAX_LENGTH_MIN = 18 * DAY
 HARM_UNITS = 4.0  # such as 4 °C, 16 points of humidity or 600 ppm
 SUDDEN_UNITS = 1.5  # a step this large is unusual
 GRADUAL_UNITS = 3.0
 QUICK_MIN = 300
+HELD_CO2_PPM = 10_000
 COLD_STORE_C = 8
 COLD_STORE_BURST_MIN = 20
 BURST_MIN = {"humidity": 70, "co2": 40}
@@ -33,6 +35,8 @@ class Disturbance(NamedTuple):
     start: int  # in minutes from the room's start
     oddness: Doubles  # in each of its minutes; from 1 up, it deserves a notice
     harm: Doubles  # likewise, an alarm
+    moved_channels: tuple[str, ...]  # which may have moved with it
+    is_fault: bool  # and not something that happens every day
 
     @property
     def end(self) -> int:
@@ -42,6 +46,7 @@ class Disturbance(NamedTuple):
 class Effect(NamedTuple):
     oddness: Doubles
     harm: Doubles
+    is_fault: bool = True
 
 
 def disturb(rng: np.random.Generator, room: Room, pause_min: float = 400) -> tuple[Room, list[Disturbance]]:
@@ -49,7 +54,7 @@ def disturb(rng: np.random.Generator, room: Room, pause_min: float = 400) -> tup
     changed = {name: series.copy() for name, series in room.items()}
     scored = [name for name in room if name not in UNSCORED and not np.isnan(room[name]).all()]
     disturbances = []
-    for channels in dict.fromkeys(series_channels(name) for name in scored):
+    for channels in dict.fromkeys(AIR if name in AIR else (name,) for name in scored):
         present = [name for name in channels if name in scored]
         disturbances += _disturb_series(rng, {name: changed[name] for name in present}, pause_min)
     for name, series in changed.items():
@@ -75,18 +80,20 @@ def _disturb_series(rng: np.random.Generator, room: Room, pause_min: float) -> l
             for other, series in rest.items():
                 changes = series[: len(effect.harm)] - before[other][: len(effect.harm)]
                 series[: len(changes)] += (changes / resolutions[other]).round() * resolutions[other] - changes
-            disturbances.append(Disturbance(name, start, effect.oddness, effect.harm))
+            disturbances.append(Disturbance(name, start, effect.oddness, effect.harm, tuple(room), effect.is_fault))
             start = disturbances[-1].end
         start += MIN_PAUSE_MIN + int(rng.exponential(pause_min))
     return disturbances
 
 
 def _apply(waves: Waves, rest: Room, name: str, unit: float, pause_min: float) -> Effect:
-    quantity = signal_of(name).quantity
+    quantity = scale_of(name).quantity
     if quantity == Quantity.LIGHT:
         return _dim(waves, rest[name])
     if quantity in (Quantity.VIBRATION, Quantity.TRAFFIC):
         return _surge(waves, rest[name], name)
+    if quantity == Quantity.OTHER and waves.chance(0.5):
+        return _change_pace(waves, rest[name], pause_min)
     cause = waves.rng.choice(["shift", "step", "jitter", "burst"], p=[0.53, 0.24, 0.15, 0.08])
     if cause == "burst":
         return _burst(waves, rest, name, unit)
@@ -101,10 +108,14 @@ def _shift(waves: Waves, rest: Room, name: str, unit: float, can_creep: bool) ->
     """The measured thing itself moves: within the hour, over hours, or over days."""
     size = waves.between
     pace = waves.rng.choice(3, p=[0.4, 0.38, 0.22] if can_creep else [0.6, 0.4, 0])
-    rise_min = [size(6, 70), size(100, 1800 if can_creep else 800), size(2.5 * DAY, 11 * DAY)][pace]
+    rise_min = [size(6, 70), size(100, 1800 if can_creep else 800), size(2.5 * DAY, 16 * DAY)][pace]
     hold_min = [size(45, 600), size(60, 1500), size(200, DAY)][pace]
+    if can_creep and waves.chance(0.12):  # nobody mends it
+        hold_min = size(DAY, 8 * DAY)
     units = [size(3.5, 18), size(6, 22), size(8, 22)][pace] * (size(1, 4) if waves.chance(0.08) else 1)
     shape = _shape(waves, rise_min, hold_min, len(rest[name]))
+    if np.ptp(np.nanquantile(rest[name][:DAY], [0.02, 0.98])) < 3 * unit and waves.chance(0.5):
+        units /= 2  # in a place that is tightly held, less is much
     if pace < 2 and waves.chance(0.1):  # a controller that hunts, or a fault that comes and goes
         shape = shape * (0.6 + 0.4 * np.cos(2 * np.pi * np.arange(len(shape)) / size(30, 400)))
     series = rest[name][: len(shape)]
@@ -144,7 +155,7 @@ def _burst(waves: Waves, rest: Room, name: str, unit: float) -> Effect:
     rest[name][: len(shape)] += change if longest_min else -change
     if name == "humidity" and "temperature" in rest:
         rest["temperature"][: len(shape)] += waves.rng.uniform(0, 3) * shape
-    return Effect(np.zeros(len(shape)), np.zeros(len(shape)))
+    return Effect(np.zeros(len(shape)), np.zeros(len(shape)), is_fault=False)
 
 
 def _burst_min(name: str, level: float) -> float:
@@ -181,6 +192,14 @@ def _jitter(waves: Waves, series: Doubles, unit: float) -> Effect:
     return Effect(np.minimum(0.6 + n_readings / 20, 2), np.zeros(length))
 
 
+def _change_pace(waves: Waves, series: Doubles, pause_min: float) -> Effect:
+    length = min(int(waves.between(120, 3 * pause_min)), len(series))
+    known = np.flatnonzero(~np.isnan(series[: length + DAY]))
+    inside = known[known < length]
+    series[inside] = changed_cycle(waves, series[known], len(inside))
+    return Effect(np.zeros(length), np.zeros(length))
+
+
 def _dim(waves: Waves, lux: Doubles) -> Effect:
     length = min(int(waves.between(40, 900)), len(lux))
     before = lux[:length].copy()
@@ -212,7 +231,7 @@ def _shape(waves: Waves, rise_min: float, hold_min: float, n_minutes: int) -> Do
 
 
 def _direction(waves: Waves, name: str, level: float) -> int:
-    if name == "co2":
+    if name == "co2" and level < HELD_CO2_PPM:
         return 1
     if name == "humidity":
         return 1 if waves.chance(0.85 if level < 75 else 0.3) else -1
@@ -227,8 +246,9 @@ def _first_level(series: Doubles) -> float:
 def _unit(name: str, series: Doubles) -> float:
     """As the calibration would find it."""
     low, middle, high = np.nanpercentile(series, [0.5, 50, 99.5])
-    own_unit = max(1.5 * (high - low) / SPREAD_IN_UNITS, MIN_UNIT_SHARE * abs(middle), MIN_UNIT)
-    return SCALES[signal_of(name).quantity].unit or float(own_unit)
+    own_unit = max(1.5 * (high - low) / RANGE_IN_UNITS, MIN_UNIT_SHARE * abs(middle), MIN_UNIT)
+    known_unit = scale_of(name).unit
+    return max(known_unit, MIN_AIR_UNIT_SHARE * abs(middle) * (name == "co2")) if known_unit else float(own_unit)
 
 
 def _resolution(series: Doubles) -> float:

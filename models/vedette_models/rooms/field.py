@@ -8,12 +8,12 @@ from vedette_models.rooms.simulate import Room, RoomKind, attendance, simulate_r
 from vedette_models.rooms.waves import DAY, Waves, lagged
 
 KIND_SHARES: dict[RoomKind, float] = {
-    "office": 0.2,
-    "home": 0.2,
-    "store": 0.06,
-    "greenhouse": 0.18,
+    "office": 0.17,
+    "home": 0.17,
+    "store": 0.07,
+    "greenhouse": 0.21,
     "closet": 0.08,
-    "freezer": 0.28,
+    "freezer": 0.3,
 }
 PERIOD_SHARES = {1: 0.35, 2: 0.05, 5: 0.2, 10: 0.15, 15: 0.15, 30: 0.04, 60: 0.06}  # by minutes
 CHANNEL_SHARES = {
@@ -26,6 +26,7 @@ CHANNEL_SHARES = {
     "udp": 0.04,
 }
 SEASON_C = {"greenhouse": 8, "store": 4, "home": 2, "office": 2}  # how far a few weeks may move the level
+UNHEATED = {"greenhouse": 4.5, "store": 2.5}  # and how far the weather of a few days may
 OTHER = "other"  # the name of a channel of unknown physics
 
 
@@ -36,8 +37,13 @@ def field_room(rng: np.random.Generator, n_minutes: int, period_min: int | None 
     waves = Waves(rng, n_minutes)
     room = {name: series for name, series in whole.items() if waves.chance(CHANNEL_SHARES.get(name, 1))}
     people, _ = attendance(waves, "home" if waves.chance(0.4) else "office")
+    if kind in ("freezer", "closet") and waves.chance(0.55):
+        place = equipment.commercial_freezer if waves.chance(0.5) else equipment.held_place
+        room["temperature"] = place(waves, people)
+    if kind in UNHEATED and waves.chance(0.6):
+        _add_weather(waves, room, UNHEATED[kind])
     if waves.chance(0.3):
-        room["co2"] = equipment.co2(waves, people)
+        room["co2"] = (equipment.incubator_co2 if waves.chance(0.12) else equipment.co2)(waves, people)
     if waves.chance(0.5):
         room[OTHER] = equipment.other_channel(waves, people)
     if waves.chance(0.3):
@@ -48,7 +54,9 @@ def field_room(rng: np.random.Generator, n_minutes: int, period_min: int | None 
         room |= {name: room[name].round() for name in ("temperature", "humidity") if name in room}
     lost = waves.pulses(waves.between(0.02, 2), waves.between(10, 200)) + waves.pulses(0.03, 900) > 0
     lost |= rng.random(n_minutes) < waves.between(0.01, 0.4) * waves.chance(0.3)
-    if n_minutes > 20 * DAY and waves.chance(0.2):  # away for weeks, and back in another season
+    if n_minutes > 20 * DAY and waves.chance(
+        0.4 if kind in UNHEATED else 0.15
+    ):  # away for weeks, and back in another season
         start = int(rng.uniform(0.2, 0.4) * n_minutes)
         lost[start : start + int(rng.uniform(0.1, 0.4) * n_minutes)] = True
         room["temperature"][start:] += round(rng.normal(0, SEASON_C.get(kind, 0.5)), 1)
@@ -104,6 +112,18 @@ def _slowed(waves: Waves, room: Room) -> Flags:
     is_kept = np.zeros(waves.n, bool)
     is_kept[reported[np.diff(periods, prepend=-1) > 0]] = True
     return is_kept
+
+
+def _add_weather(waves: Waves, room: Room, size_c: float) -> None:
+    """Fronts and the season, and dull weeks in which days and nights hardly differ."""
+    temperature = room["temperature"]
+    days = lagged(temperature, DAY)
+    swing = (temperature - days) * (1 / (1 + np.exp(2 * waves.wander(waves.between(2, 8) * DAY) - 1)) - 0.6)
+    weather = waves.between(0.3, 1) * size_c * waves.wander(waves.between(1, 5) * DAY, 0.1)
+    season = waves.rng.normal(0, size_c / 30) * waves.minutes / DAY
+    room["temperature"] = (temperature + swing + weather + season).round(1)
+    if "humidity" in room:
+        room["humidity"] = (room["humidity"] * waves.between(1, 1.8) * np.exp(-0.05 * swing)).clip(1, 100).round(1)
 
 
 def _carry_in(waves: Waves, room: Room) -> None:

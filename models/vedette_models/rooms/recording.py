@@ -9,9 +9,8 @@ from vedette_models.arrays import Doubles, Flags, Ints
 from vedette_models.channels import channel
 from vedette_models.rooms.simulate import Room
 from vedette_models.rooms.waves import DAY
-from vedette_models.sensors.signals import UNSCORED, series_channels
-from vedette_models.sensors.state import States, new_state
-from vedette_models.sensors.steps import MINUTE_MS, Samples
+from vedette_models.series.quantities import UNSCORED
+from vedette_models.series.steps import MINUTE_MS
 
 MAX_COUNT_SPAN_MIN = 90  # after a longer pause, nobody knows what a count covers
 MAX_GAP_DAYS = 20
@@ -34,10 +33,8 @@ class Recording(NamedTuple):
         first = slice(start, end).indices(self.n_minutes)[0]
         return Recording(self.first_minute + first, {name: series[start:end] for name, series in self.room.items()})
 
-    def series(self) -> list[tuple[str, ...]]:
-        """The channels of each series that the model scores."""
-        names = [name for name, values in self.room.items() if name not in UNSCORED and not np.isnan(values).all()]
-        return list(dict.fromkeys(series_channels(name) for name in names))
+    def scored_channels(self) -> list[str]:
+        return [name for name, values in self.room.items() if name not in UNSCORED and not np.isnan(values).all()]
 
     def readings(self, channels: Sequence[str]) -> tuple[Ints, Doubles]:
         """The minutes since 1970 with any of these channels, and their values (n, n_channels) as a node sends them."""
@@ -77,11 +74,3 @@ def record(times_ms: Ints, values: Doubles, channels: list[str]) -> Recording | 
             total_weights = np.bincount(minutes[rows] - minutes[0], weights, n_minutes)
             room[name] = totals / np.where(total_weights > 0, total_weights, np.nan)
     return Recording(int(minutes[0]), room) if room else None
-
-
-def as_samples(series: Sequence[tuple[Recording, tuple[str, ...]]]) -> tuple[States, Samples]:
-    """Fresh states and all the samples, for series that have the same number of channels."""
-    minutes, values = zip(*(recording.readings(channels) for recording, channels in series), strict=True)
-    numbers = np.repeat(np.arange(len(series)), [len(part) for part in minutes])
-    states = np.concatenate([new_state(channels) for _, channels in series])
-    return states, Samples(numbers, np.concatenate(minutes) * MINUTE_MS, np.concatenate(values))

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from vedette_models.arrays import Doubles
-from vedette_models.sensors.runs import Runs
+from vedette_models.arrays import Doubles, recur
 
 DAY = 1440
 
@@ -11,7 +10,7 @@ DAY = 1440
 def lagged(series: Doubles, tau_min: float) -> Doubles:
     """A first-order lag."""
     keep = np.exp(-1 / tau_min)
-    return Runs(np.zeros(len(series), int)).recur(np.full(len(series), keep), (1 - keep) * series, series[:1])
+    return recur(np.full(len(series), keep), (1 - keep) * series, series[0])
 
 
 class Waves:

@@ -7,8 +7,9 @@ from tests.support.datasets import evaluate, machine, write_psm, write_smd
 from vedette_cloud.datasets.machines import benchmark_rows
 from vedette_cloud.datasets.series import find_layout, load_series
 from vedette_cloud.studies.series.methods import ABLATIONS, METHODS
-from vedette_cloud.training.machines import MachinePlan, train_machines
+from vedette_models.bundles.file import load_bundle, starter_path
 from vedette_models.errors import DataError
+from vedette_models.tables.model import learn_machines
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_every_method_finds_a_plain_fault(smd, tmp_path):
 
 
 def test_the_ablations_find_it_too(smd, tmp_path):
-    names = ["rbf_after_3", "no_rbf", "no_network"]
+    names = ["no_rbf", "no_network"]
     arguments = ["--updates", 10, "--only", "machine-1-1", "--methods", ",".join(names)]
     results = evaluate(tmp_path / "out.json", "smd", smd, *arguments)["results"]
     assert min(results[name]["auc_roc"] for name in ABLATIONS.keys() & names) > 0.9
@@ -61,7 +62,7 @@ def test_the_paper_protocol_prints_table_4(tmp_path):
 
 
 def test_a_trained_bundle_is_scored_without_retraining(smd, tmp_path):
-    train_machines(*benchmark_rows(smd), MachinePlan(n_updates=20)).save(tmp_path / "smd.bundle")
+    learn_machines(load_bundle(starter_path("sensors")), *benchmark_rows(smd)).save(tmp_path / "smd.bundle")
     found = evaluate(tmp_path / "out.json", "smd", smd, "--model", tmp_path / "smd.bundle")
     assert found["results"]["restadm"]["auc_pr"] > 0.7
 

@@ -13,8 +13,7 @@ from torch import Tensor, nn
 from vedette_cloud.datasets.series import Series
 from vedette_cloud.studies.series import paper
 from vedette_cloud.studies.series.scores import Run, Scores
-from vedette_cloud.training.denoiser import run_module
-from vedette_cloud.training.loop import best_device
+from vedette_cloud.training.loop import best_device, run_module
 from vedette_models.arrays import Floats
 from vedette_models.networks.restadm import Restadm, preset
 

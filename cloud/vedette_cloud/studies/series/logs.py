@@ -12,8 +12,8 @@ from vedette_gateway.logs.read import Log
 from vedette_gateway.settings.schema import Settings
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import DataError
-from vedette_models.machines.features import period_of
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.sensor_model import SensorModel
+from vedette_models.tables.features import period_of
 
 
 def log_series(log: Log, train_share: float) -> list[Series]:

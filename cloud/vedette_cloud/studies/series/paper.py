@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from vedette_cloud.datasets.series import Series
 from vedette_cloud.studies.series.scores import Run, Scores
-from vedette_cloud.training.denoiser import RbfStart, run_module
-from vedette_cloud.training.loop import best_device, optimise
-from vedette_cloud.training.rbf import start_from_kmeans
+from vedette_cloud.training.loop import best_device, optimise, run_module
+from vedette_cloud.training.rbf import RbfStart, start_from_kmeans
 from vedette_models.arrays import Floats
 from vedette_models.networks.restadm import Restadm, preset
 

@@ -13,8 +13,8 @@ from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store.shadow import ScoreTotals
 from vedette_gateway.updates.model_store import Outcome
-from vedette_models.sensors.features import RETIRED_ADVICE
-from vedette_models.sensors.scoring import SensorModel
+from vedette_models.bundles.feature_sets import RETIRED_ADVICE
+from vedette_models.sensor_model import SensorModel
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,8 @@ class RoomModels(DaemonComponent):
         told = {outcome.bundle for outcome in index.outcomes if outcome.result == "retired"}
         for bundle_id in model_store.wanted("sensors"):
             if bundle_id not in told and model_store.is_retired(bundle_id):
-                message = f"The starter has taken over from the room model {bundle_id}: {RETIRED_ADVICE}"
+                job = "machine's" if model_store.is_machine(bundle_id) else "room"
+                message = f"The starter has taken over from the {job} model {bundle_id}: {RETIRED_ADVICE}"
                 log.warning(message)
                 self.context.pipeline.tell(message)
                 model_store.record(

@@ -4,6 +4,12 @@ CREATE TABLE documents (name TEXT PRIMARY KEY, content BLOB NOT NULL);
 -- The gateway's own messages, until every recipient has them.
 CREATE TABLE messages (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, text TEXT NOT NULL);
 
+-- What a channel should have read. Ordinary steps, which are most, have no row.
+CREATE TABLE reconstructions (
+    node TEXT, time INTEGER, channel TEXT, reading_id INTEGER NOT NULL, value REAL NOT NULL,
+    PRIMARY KEY (node, time, channel)
+) WITHOUT ROWID;
+
 ALTER TABLE incidents ADD COLUMN muted_level INTEGER NOT NULL DEFAULT 0;
 UPDATE incidents SET muted_level = 1 + n_worsenings WHERE muted_until AND severity = 'alarm';
 

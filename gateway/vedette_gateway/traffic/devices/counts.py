@@ -14,9 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vedette_gateway.records.evidence import Surge
 from vedette_gateway.traffic.devices.usage import STEP_S
 from vedette_models.bundles.file import load_bundle, starter_path
-from vedette_models.sensors.scoring import ODDNESS, SensorModel, learn, observe
-from vedette_models.sensors.state import new_state
-from vedette_models.sensors.steps import Samples, complete_steps
+from vedette_models.sensor_model import SensorModel
+from vedette_models.series.history import lone_steps, passes
+from vedette_models.series.quantities import scale_of
+from vedette_models.series.state import new_state
+from vedette_models.series.steps import NODE_LAYOUT
 from vedette_models.traffic.columns import Column
 
 HOUR_STEPS = 3600 // STEP_S
@@ -79,20 +81,17 @@ class Count:
     def oddness(self, step: int, surge: Surge) -> float:
         """The highest of the latest hour, where 1 is the model's threshold for a notice."""
         model = starter_model()
-        states = new_state((self._scale.channel,))
-        states["log_offset"] = self._scale.log_offset
         values = np.array(self.history, np.float64)
         if surge.span == "steady":  # among the bursts, the model would not see so low a level
             values = _sorted_hours(values)[:, STEADY_RANK]
-        ends_ms = np.arange(step + 2 - len(values), step + 2) * STEP_S * 1000
-        steps = complete_steps(model.features, states, Samples(np.zeros(len(values), int), ends_ms, values[:, None]))
-        highest = 0.0
-        for seen in observe(model.features, states, steps):
-            is_latest = seen.steps.times_ms > ends_ms[-1] - HOUR_STEPS * STEP_S * 1000
-            if is_latest.any():
-                highest = max(highest, float(model.score(seen.inputs[is_latest])[:, 0, ODDNESS].max()))
-            learn(model.features, states, seen, is_latest, is_latest)
-        return highest
+        scale = scale_of(self._scale.channel)
+        levels = np.log(values * 60 / STEP_S + self._scale.log_offset)
+        slots = np.arange(step + 1 - len(values), step + 1)
+        steps = lone_steps(slots, levels)
+        states = new_state(NODE_LAYOUT, scale, int(slots[0]))
+        days = passes(NODE_LAYOUT, states, steps)
+        oddness = [model.reconstructor.score(NODE_LAYOUT, states, steps.take(numbers)).oddness for numbers in days]
+        return float(np.concatenate(oddness)[-HOUR_STEPS:].max()) / model.thresholds.notice
 
     def _far_above(self) -> Surge | None:
         hour = self.history[-HOUR_STEPS:]

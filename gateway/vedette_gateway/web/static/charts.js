@@ -35,7 +35,7 @@ function drawCharts(holder, series) {
   const only = holder.dataset.only?.split(" ").filter(Boolean);
   const lines = Object.entries(series.channels ?? {}).filter(([name]) => !only?.length || only.includes(name));
   holder.plots = series.nodes?.length ? [drawComparison(holder, series)] : lines.map(([name, line]) => drawChannel(holder, name, line, series));
-  const key = series.nodes ? "Dashed: limits." : "Grey: the usual range. Red: incidents. Dashed: limits, and the score at which an anomaly begins.";
+  const key = series.nodes ? "Dashed: limits." : "Grey: the usual range. Dots: what it should have read. Red: incidents. Dashed: limits, and the score at which an anomaly begins.";
   append(holder, "p", holder.plots.length ? `${key} A break is a time with no readings. Drag to zoom in.` : "No readings in this span.", "faint");
   holder.watcher ??= new ResizeObserver(() => {
     for (const plot of holder.plots) plot.setSize({ width: holder.clientWidth - 16, height: plot.height });
@@ -46,10 +46,11 @@ function drawCharts(holder, series) {
 function drawChannel(holder, name, line, series) {
   const isScore = name === "score";
   const unit = readerUnit(line.unit);
-  const [mean, low, high, usualLow, usualHigh] = [line.mean, line.low, line.high, line.usual_low, line.usual_high].map(unit.convert);
-  const columns = isScore ? [high.map((value) => (value === null ? null : Math.min(value, MAX_SCORE)))] : [mean, low, high, usualLow, usualHigh];
+  const [mean, low, high, usualLow, usualHigh, expected] = [line.mean, line.low, line.high, line.usual_low, line.usual_high, line.expected].map(unit.convert);
+  const columns = isScore ? [high.map((value) => (value === null ? null : Math.min(value, MAX_SCORE)))] : [mean, low, high, usualLow, usualHigh, expected];
   const known = [...low, ...high].filter((value) => value !== null);
   const edge = { width: 0, points: { show: false } };
+  const dots = { width: 0, points: { show: true, size: 3, width: 0, fill: colour("--faint") } };
   return drawPlot(holder, series, {
     title: unit.name ? `${line.label} (${unit.name})` : line.label,
     data: [line.time, ...columns],
@@ -57,13 +58,14 @@ function drawChannel(holder, name, line, series) {
     range: isScore ? [0, MAX_SCORE + 0.1] : null,
     limits: isScore ? [1] : unit.convert(series.limits?.[name] ?? []),
     incidents: series.incidents.filter((incident) => (isScore ? incident.kind === "anomaly" : incident.channels.includes(name))),
-    series: [{ stroke: colour("--accent"), width: 1.5, points: { size: 3 } }, ...columns.slice(1).map(() => edge)],
+    series: [{ stroke: colour("--accent"), width: 1.5, points: { size: 3 } }, ...(isScore ? [] : [edge, edge, edge, edge, dots])],
     bands: isScore ? [] : [{ series: [3, 2], fill: colour("--accent", 0.3) }, { series: [5, 4], fill: colour("--faint", 0.18) }],
     atRest: `${unit.show(Math.min(...known))} to ${unit.show(Math.max(...known))}`,
     describe(index) {
       if (mean[index] === null) return null;
-      if (low[index] === high[index]) return unit.show(mean[index]);
-      return `mean ${unit.show(mean[index])}, from ${formatNumber(low[index])} to ${formatNumber(high[index])}`;
+      const doubt = expected[index] === null ? "" : `; should be about ${unit.show(expected[index])}`;
+      if (low[index] === high[index]) return unit.show(mean[index]) + doubt;
+      return `mean ${unit.show(mean[index])}, from ${formatNumber(low[index])} to ${formatNumber(high[index])}${doubt}`;
     },
   });
 }

@@ -1,1 +1,0 @@
-"""Machines: any set of numeric channels that move together, scored jointly at the data's own period."""

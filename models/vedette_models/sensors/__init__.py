@@ -1,1 +1,0 @@
-"""From readings to scores: steps, views, what is usual, and the network."""

@@ -1,0 +1,1 @@
+"""The one pipeline for every numeric series: readings, steps, windows, distances to the centres, tokens, scores."""
