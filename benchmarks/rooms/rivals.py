@@ -12,7 +12,7 @@ from vedette_models.series.scoring import ERROR_UNITS, IN_GRAINS, IN_UNITS, N_OU
 from vedette_models.series.state import HIGH, LEVELS, LOW, QUANTILES, USUAL_HIGH, USUAL_LOW
 from vedette_models.series.tokens import Token
 
-THRESHOLDS = Thresholds(notice=3.5, alarm=4.5)  # with which the tuning buildings raise about as much as with RESTADM
+THRESHOLDS = Thresholds(notice=1.65, alarm=2.9)  # with which the tuning buildings raise about as much as with RESTADM
 MARGINS = {"temperature": 4, "humidity": 16, "co2": 600}
 MEMORY_DAYS = 60
 MIN_DAYS = 5

@@ -18,7 +18,7 @@ from vedette_gateway.replay import import_logs as importing
 from vedette_gateway.settings.editable import Editable
 from vedette_gateway.settings.schema import Intake, Limit, Settings
 from vedette_gateway.state import State
-from vedette_gateway.store import journal
+from vedette_gateway.store import journal, reconstructions
 from vedette_gateway.store.database import newest_id
 from vedette_gateway.store.staged import staged_path
 from vedette_models.errors import VedetteError
@@ -70,6 +70,21 @@ def test_a_node_knows_its_room_as_if_it_had_been_watched_all_along(tmp_path, sto
     assert not bench.pipeline.nodes["a"].learning
     assert bench.feed(story[LIVE_FROM:]).incidents() == expected
     assert values(bench.stored()) == values(story)
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_the_chart_has_what_an_overheated_room_should_have_read(tmp_path, story, is_imported):
+    if is_imported:
+        bring(tmp_path / "state", story)
+    bench = Bench(tmp_path / "state")
+    if not is_imported:
+        bench.feed(deepcopy(story))
+    start_ms = START_MS + (8 * DAY + 640) * 60_000
+    expected = reconstructions.means(bench.database, "a", start_ms, start_ms + 3_600_000, 1000)
+    temperatures = [value for (name, _), value in expected.items() if name == "temperature"]
+    assert len(temperatures) >= 12
+    assert temperatures == pytest.approx([plain_room(9)["temperature"][8 * DAY + 670]] * len(temperatures), abs=3)
+    assert not reconstructions.means(bench.database, "a", start_ms - 86_400_000, start_ms - 43_200_000, 1000)
 
 
 def test_importing_twice_doubles_nothing_and_another_channel_is_added(tmp_path, story):

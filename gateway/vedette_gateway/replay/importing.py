@@ -12,7 +12,7 @@ from vedette_gateway.detection.saved_state import encode_node
 from vedette_gateway.pipeline.recovery import MEMORY_DAYS, load_marks
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
-from vedette_gateway.store import readings, sealed
+from vedette_gateway.store import readings, reconstructions, sealed
 from vedette_gateway.store.columns import TIME, ColumnBuilder, Day
 from vedette_gateway.store.database import Database, newest_id, set_number, transaction
 from vedette_gateway.store.detectors import save_states
@@ -86,6 +86,8 @@ class Importer:
             if (node, day) not in self._bands:
                 self._bands[node, day] = self._detector.usual_bands(node, range(N_HOURS))
         self._detector.process(sorted(new + lessons, key=attrgetter("time")) if lessons else new)
+        with transaction(self._staged):
+            reconstructions.append(self._staged, self.n_new + 1, new)
         self._builder.add(range(self.n_new + 1, self.n_new + 1 + len(new)), new)
         self.n_new += len(new)
 

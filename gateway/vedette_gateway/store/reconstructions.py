@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.store.database import Database
 
+_INSERT = "INSERT OR REPLACE INTO reconstructions VALUES (?, ?, ?, ?, ?)"
+
 
 def append(database: Database, first_id: int, readings: Sequence[Reading]) -> None:
     rows = [
@@ -14,7 +16,12 @@ def append(database: Database, first_id: int, readings: Sequence[Reading]) -> No
         for name, value in reading.expected.items()
     ]
     if rows:
-        database.executemany("INSERT OR REPLACE INTO reconstructions VALUES (?, ?, ?, ?, ?)", rows)
+        database.executemany(_INSERT, rows)
+
+
+def copy(source: Database, target: Database, id_offset: int) -> None:
+    query = "SELECT node, time, channel, reading_id + ?, value FROM reconstructions"
+    target.executemany(_INSERT, source.execute(query, (id_offset,)))
 
 
 def means(database: Database, node: str, start_ms: int, end_ms: int, step_ms: int) -> dict[tuple[str, int], float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vedette_gateway.store import sealed
+from vedette_gateway.store import reconstructions, sealed
 from vedette_gateway.store.database import (
     Database,
     StoreError,
@@ -46,6 +46,7 @@ def take_readings(database: Database, staged: Database) -> int:
         "SELECT id + ?1, segment + ?1, node, day, first_ms, last_ms, n_readings, usual, content FROM sealed ORDER BY id"
     )
     sealed.insert(database, staged.execute(query, (offset,)))
+    reconstructions.copy(staged, database, offset)
     last_id = offset + newest_id(staged, "readings")
     set_number(database, "sealed", last_id)
     set_number(database, "steady_bytes", used_bytes(database))

@@ -21,7 +21,7 @@ from vedette_models.errors import DataError
 ALARM_SHARE = {"psm": 0.01}  # of the training scores lie above the threshold
 DEFAULT_ALARM_SHARE = 0.005
 # Of SMD. RESTADM's design was chosen with these machines' labels, and with no other's.
-TUNING_MACHINES = ("machine-1-2", "machine-1-6", "machine-2-1", "machine-2-7", "machine-3-2")
+TUNING_MACHINES = tuple(f"machine-{number}" for number in ("1-2", "1-5", "1-8", "2-2", "2-7", "3-2", "3-5"))
 
 
 class _Job(NamedTuple):
