@@ -64,5 +64,5 @@ SCENES = (
     Scene("store-room", "store", 1, Fault("something knocks the shelf", 10, knock)),
     Scene("greenhouse", "greenhouse", 0, Fault("the DHT22 dies", 20, kill_sensor)),
     Scene("office", "office", 1),
-    Scene("freezer", "freezer", 0),
+    Scene("freezer", "freezer", 1),
 )

@@ -75,6 +75,7 @@ class Episode(CheckState):
     loud_since_ms: int | None = None  # its harm has not been quiet since
     quiet_ms: int = 0
     calm_ms: int = 0  # of that, the time that it was back, less the time that it was not
+    away_ms: int = 0  # from its beginning until its level was last away, which its score may outlast by hours
     stood_ms: int = 0  # since its finding, until its mean first left that level
     has_moved: bool = False
     is_back: bool = False
@@ -124,6 +125,8 @@ class Episode(CheckState):
         self.quiet_ms = (self.quiet_ms + elapsed_ms if was_quiet else 1) * is_quiet
         self.calm_ms = max(self.calm_ms + (elapsed_ms if self.is_back else -elapsed_ms), 0) * (was_quiet and is_quiet)
         self.steady_ms += elapsed_ms
+        if not (self.sign and self._is_back()):
+            self.away_ms = max(self.time_ms - self.began_ms, 0)
         moved_units = abs(self.mean_level - self.peak) / self.finding.unit
         self.has_moved |= moved_units > 1
         if moved_units < STANDING_UNITS and not self.has_moved:
@@ -146,7 +149,7 @@ class Episode(CheckState):
             evidence = replace(evidence, still_ms=evidence.still_ms + self.stood_ms)
         peak = evidence.size if isinstance(evidence, Jitter) else to_value(scale, self.peak)
         return Update(
-            pattern=AnomalyPattern(channel, self.finding.trend, peak, self.began_ms, self.length_ms),
+            pattern=AnomalyPattern(channel, self.finding.trend, peak, self.began_ms, min(self.away_ms, self.length_ms)),
             group=group,
             time_ms=self.time_ms,
             evidence=replace(evidence, course=Course(value=to_value(scale, self.level), length_ms=self.length_ms)),
@@ -208,7 +211,9 @@ class Episodes(CheckState):
 
 def _begin(subject: Subject, finding: Finding, moment: Moment, began_ms: int) -> Episode:
     level = moment.level
-    return Episode(subject, finding, began_ms, moment.time_ms, level, level, level, level, moment.store_mean)
+    episode = Episode(subject, finding, began_ms, moment.time_ms, level, level, level, level, moment.store_mean)
+    episode.away_ms = moment.time_ms - began_ms
+    return episode
 
 
 def _is_another(episode: Episode, finding: Finding, moment: Moment, was_calm: bool) -> bool:
