@@ -26,6 +26,10 @@ class Sampler:
         return time.ticks_diff(time.ticks_ms(), self._sampled_at)
 
     async def run(self, period_ms: int) -> None:
+        watches = [getattr(sensor, "watch", None) for sensor in self._sensors]
+        await asyncio.gather(self._sample_every(period_ms), *[watch(self._outbox) for watch in watches if watch])
+
+    async def _sample_every(self, period_ms: int) -> None:
         due = time.ticks_ms()
         while True:
             await self.sample()
