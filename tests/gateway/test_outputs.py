@@ -77,6 +77,10 @@ def test_an_outage_busy_answers_and_a_hang_up_leave_each_point_once(bench, datab
     queries = [target["query"] for panel in dashboard["panels"] for target in panel["targets"]]
     annotation = dashboard["annotations"]["list"][0]["target"]  # Grafana skips one that has no target
     assert (annotation["fromAnnotations"], annotation["textColumn"]) == (True, "summary")
+    for variable in dashboard["templating"]["list"][1:]:  # "All" must also match what the list lacks
+        assert re.fullmatch(variable["allValue"], "192.168.1.20")
+        assert "$timeFilter" in variable["query"]
+        assert database.query(variable["query"].replace("$timeFilter", f"time >= {START_MS}ms"))
     for query in [*queries, annotation["query"]]:
         filled = query.replace("$timeFilter", f"time >= {START_MS}ms AND time < {START_MS + 10**8}ms").replace(
             "$__interval", "1h"
