@@ -29,6 +29,9 @@ MIN_IRREGULAR_SHARE = 0.1
 ON_CHANGE_PATIENCE_MS = DAY_MS
 LIMITED_ON_CHANGE_PATIENCE_MS = 6 * HOUR_MS
 DARK_LUX = 10
+# A state holds until it changes, unless it has come in nearly every reading.
+MIN_REPEATED_STATES = 10
+REPEATED_STATE_SHARE = 0.9
 
 
 class ChannelHistory(CheckState):
@@ -116,7 +119,8 @@ class MissingCheck(CheckState):
 
     def unheard_channels(self) -> set[str]:
         """With those that have only just stopped."""
-        return self.absent_channels() | {name for name, history in self.channels.items() if history.has_stopped}
+        stopped = {name for name, history in self.channels.items() if history.has_stopped and not self._holds(name)}
+        return self.absent_channels() | stopped
 
     def expect(self, awaited: Set[str]) -> None:
         """A channel that a limit names is missed even if it never came."""
@@ -202,7 +206,16 @@ class MissingCheck(CheckState):
             if is_overdue and history.n_missed >= MIN_MISSED_READINGS:
                 history.failed_at = self.now
 
+    def _holds(self, name: str) -> bool:
+        history = self.channels[name]
+        if not channel(name).holds or not history.n_values or history.impossible is not None:
+            return False
+        n_readings_then = self.n_readings - history.n_missed
+        return history.n_values < max(MIN_REPEATED_STATES, REPEATED_STATE_SHARE * n_readings_then)
+
     def _patience_ms(self, name: str, history: ChannelHistory, node_period_ms: float, is_limited: bool) -> float:
+        if self._holds(name):
+            return inf
         period_ms = history.period_ms if history.n_values else node_period_ms
         patience_ms = max(MISSED_PERIODS * period_ms, MIN_MISSING_MS)
         comes_apart = self.n_returns >= max(MIN_RETURNS, MIN_RETURN_SHARE * self.n_readings)

@@ -22,7 +22,7 @@ EARLIEST_MS = 978_307_200_000  # 2001: an ESP32 that was never told the time is 
 MAX_ID = 2**53
 
 Fields = dict[str, Any]
-Bounds = dict[str, tuple[float, float]]  # the possible values of each channel that a node has had
+Bounds = dict[str, tuple[float, float]]  # for each channel that a node has had, values that need no second look
 
 _numbers_only = msgspec.json.Decoder(dict[str, float] | list[dict[str, float]]).decode
 _anything = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
@@ -121,7 +121,8 @@ def parse_health(payload: bytes) -> dict[str, Any]:
 
 @lru_cache(maxsize=4096)
 def bounds_of(name: str) -> tuple[float, float]:
-    return channel(name).low, channel(name).high
+    about = channel(name)
+    return max([about.low, *(code + 1 for code in about.error_codes)]), about.high
 
 
 def _fingerprint(time: int, fields: Fields) -> int:

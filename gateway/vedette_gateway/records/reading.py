@@ -33,6 +33,6 @@ def take_impossible(values: dict[str, float]) -> dict[str, float] | None:
     for name in list(values):
         about = channel(name)
         values[name] = about.saturate(values[name])
-        if not about.low <= values[name] <= about.high:
+        if not about.is_possible(values[name]):
             impossible[name] = values.pop(name)
     return impossible or None

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vedette_models.channels import channel
+from vedette_models.channels import CONTACTS, METERS, channel
 
 AIR = ("temperature", "humidity")  # each is the other's companion
-UNSCORED = frozenset({"deauth", "probes", "retries", "stations", "door", "leak"})  # they come and go with people
+# These come and go with people, or only ever run one way.
+UNSCORED = frozenset(
+    {"deauth", "probes", "retries", "stations", *CONTACTS, *(name for name, about in METERS.items() if about.holds)}
+)
 
 
 class Quantity(IntEnum):

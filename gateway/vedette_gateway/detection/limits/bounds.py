@@ -7,7 +7,7 @@ import msgspec
 
 from vedette_gateway.settings.schema import Limit
 from vedette_gateway.times import HOUR_MS, MINUTE_MS
-from vedette_models.channels import CONTACTS
+from vedette_models.channels import channel
 
 # So long back inside closes the incident: the limit's own delay, within these two.
 MIN_CLEAR_MS = 5 * MINUTE_MS
@@ -27,7 +27,7 @@ class Bound(msgspec.Struct, frozen=True):
 
     @property
     def is_contact(self) -> bool:
-        return self.channel in CONTACTS
+        return bool(channel(self.channel).states)
 
     def is_beyond(self, value: float) -> bool:
         return value > self.threshold if self.side == "above" else value < self.threshold
