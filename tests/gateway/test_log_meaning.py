@@ -261,7 +261,8 @@ def test_a_saturated_sensor_has_not_failed(read):
         ("bearing_temp", "bearing_temp", [40, 41, 135]),
         ("Gearbox oil temperature", "gearbox_oil_temperature", [80, 250, 81]),
         ("dryer_temp", "dryer_temp", [95, 96, 97, 118, 121, 122]),
-        ("Temperature", "process_temperature", [-196, -195.5, -180]),
+        ("Temperature", "temperature", [-196, -195.5, -180]),
+        ("Temperature", "process_temperature", [-269, -268.5, -250]),
     ],
 )
 def test_a_machines_temperature_has_no_impossible_range(read, header, channel, temperatures):

@@ -59,4 +59,7 @@ def _is_possible(names: list[str], values: Doubles) -> Flags:
     lows = np.array([channel(name).low for name in names])
     highs = np.array([channel(name).high for name in names])
     is_possible: Flags = (values >= lows) & (values <= highs)
+    for column, name in enumerate(names):
+        if codes := channel(name).error_codes:
+            is_possible[:, column] &= ~np.isin(values[:, column], codes)
     return is_possible

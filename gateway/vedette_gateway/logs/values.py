@@ -177,12 +177,12 @@ class ChannelReader:
     def _check_range(self, name: str) -> None:
         about = channel(name)
         column = self.table[name]
-        is_outside = (column < about.low) | (column > about.high)
+        is_outside = (column < about.low) | (column > about.high) | column.isin(about.error_codes)
         if not is_outside.any():
             return
         saturated = column[is_outside].map(about.saturate)
         self.table.loc[is_outside, name] = saturated
-        n_saturated = int(saturated.between(about.low, about.high).sum())
+        n_saturated = int(saturated.map(about.is_possible).sum())
         header = self._header(name)
         bounds = f"{about.low:g} to {about.show(about.high)}"
         self._count(n_saturated, f"values of {header!r} are just outside {bounds}; taken as saturated")

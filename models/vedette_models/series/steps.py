@@ -126,7 +126,7 @@ class Stepper:
         for name, value in values.items():
             feed = feeds.get(name)
             if feed is None:
-                if name in UNSCORED:
+                if name in UNSCORED or channel(name).holds:
                     continue
                 feed = self._begin(node, name, slot, value)
             feed.add(time_ms, value)
