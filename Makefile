@@ -19,8 +19,9 @@ test: | $(BIN)/python
 	$(MAKE) -j 2 lint servers
 	$(BIN)/pytest -n 4 --dist worksteal
 
-servers:
+servers: | $(BIN)/python
 	sh tests/system-packages.sh .venv/servers
+	sh tests/home-assistant.sh .venv/servers/home-assistant $(BIN)/python
 
 lint: .venv/dev
 	$(BIN)/ruff check

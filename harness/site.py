@@ -101,7 +101,7 @@ class Site:
         self.gateway = Gateway(self.state, source, self.clock, self._stack, self.kinds)
         self.context, self.pipeline = self.gateway.context, self.gateway.pipeline
         self.context.database.execute("PRAGMA synchronous = OFF")
-        self.page = Backend(self.state, self.pipeline, AtOnce(), self.gateway.execute, self.clock)
+        self.page = Backend(self.state, self.pipeline, AtOnce(), self.gateway.execute, self.clock, self.context.finder)
         return self
 
     def kill(self):

@@ -68,10 +68,13 @@ def test_a_broker_that_speaks_only_mqtt_3(answer_to_5):
                 with server.accept()[0] as connection:
                     is_version_5 = b"MQTT\x05" in connection.recv(1000)
                     connection.sendall(answer_to_5 if is_version_5 else b"\x20\x02\x00\x00")
+                    if not is_version_5:
+                        packet_id = connection.recv(1000)[2:4]
+                        connection.sendall(b"\x90\x04" + packet_id + b"\x00\x80")
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=serve, daemon=True).start()
-        assert "does not speak MQTT 5" in try_broker(Endpoint(*server.getsockname()), ["a"])
+        assert try_broker(Endpoint(*server.getsockname()), ["a", "b"]) == "it refused the subscription to b"
         server.shutdown(socket.SHUT_RDWR)
 
 

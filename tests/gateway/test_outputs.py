@@ -192,13 +192,12 @@ def test_an_esphome_sensor_appears_in_home_assistant_through_the_houses_broker(t
         config = json.loads(latest("homeassistant/device/vedette_home_porch/config"))
         state = json.loads(wait_for(lambda: latest(config["state_topic"])))
         assert config["origin"]["name"] == "Vedette"
-        assert [(one["platform"], one["device_class"]) for one in config["components"].values()] == [
+        components = [config["components"][key] for key in ("channel_temperature", "problem")]
+        assert [(one["platform"], one["device_class"]) for one in components] == [
             ("sensor", "temperature"),
             ("binary_sensor", "problem"),
         ]
-        rendered = [
-            jinja2.Template(one["value_template"]).render(value_json=state) for one in config["components"].values()
-        ]
+        rendered = [jinja2.Template(one["value_template"]).render(value_json=state) for one in components]
         assert rendered == ["31.5", "ON"]
         seen.clear()
         client.publish("homeassistant/status", b"online")

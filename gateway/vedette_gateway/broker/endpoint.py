@@ -13,7 +13,6 @@ from vedette_models.errors import VedetteError
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 CONNECT_TIMEOUT_S = 3
 KEEPALIVE_S = 60
-NEEDS_MQTT_5 = "it does not speak MQTT 5, which the gateway needs; use one that does, such as Mosquitto 2"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from vedette_gateway.broker.endpoint import CONNECT_TIMEOUT_S, NEEDS_MQTT_5, Endpoint, explain_failure
+from vedette_gateway.broker.endpoint import CONNECT_TIMEOUT_S, Endpoint, explain_failure
 from vedette_gateway.broker.mosquitto import Mosquitto
 from vedette_models.errors import VedetteError
 
@@ -21,12 +21,11 @@ NO_ANSWER = "it does not answer as a broker"
 
 
 def try_broker(endpoint: Endpoint, topics: Sequence[str]) -> str | None:
-    """Logs in with MQTT 5 and subscribes. Returns what went wrong, if anything."""
+    """Logs in with MQTT 5, or else 3.1.1, and subscribes. Returns what went wrong, if anything."""
     try:
         failure = _try(endpoint, MQTTProtocolVersion.MQTTv5, topics)
-        # An older broker may just hang up.
-        if failure == NO_ANSWER and _try(endpoint, MQTTProtocolVersion.MQTTv311, []) != NO_ANSWER:
-            return NEEDS_MQTT_5
+        if failure == NO_ANSWER:
+            failure = _try(endpoint, MQTTProtocolVersion.MQTTv311, topics)
     except (OSError, ValueError) as error:
         return explain_failure(error)
     return failure
@@ -67,10 +66,8 @@ def _try(endpoint: Endpoint, protocol: MQTTProtocolVersion, topics: Sequence[str
     client.connect(endpoint.host, endpoint.port)
     try:
         _wait(client, lambda: bool(logins))
-        if not logins:
+        if not logins or logins[0] == "Unsupported protocol version":
             return NO_ANSWER
-        if logins[0] == "Unsupported protocol version":
-            return NEEDS_MQTT_5
         if logins[0].is_failure:
             return f"it refused the login: {logins[0]}"
         if getattr(offers[0], "MaximumQoS", 1) < 1:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, field
 
 from vedette_gateway.settings.editable import ListName, NodeChange
-from vedette_gateway.settings.schema import Name, Reason
+from vedette_gateway.settings.schema import Name, Reason, Secret, Source, Url, Words
 
 MAX_PAUSE_MINUTES = 7 * 24 * 60
 
@@ -78,6 +78,31 @@ class DescribeNodes(_Command, frozen=True, tag="nodes"):
     nodes: dict[Name, NodeChange]
 
 
+class AddSource(_Command, frozen=True, tag="source"):
+    source: Source
+    label: Words | None = None
+
+
+class RemoveSources(_Command, frozen=True, tag="unwatch"):
+    """Its limits go too. Its history stays."""
+
+    node: Name
+
+
+class ConnectBroker(_Command, frozen=True, tag="broker", forbid_unknown_fields=True):
+    """In place of the one before, with none of its login. Without a `url`, there is no other broker."""
+
+    url: Annotated[str, Meta(max_length=200)] | None = None
+    username: Annotated[str, Meta(max_length=200)] | None = None
+    password: Annotated[str, Meta(max_length=2000)] | None = None
+
+
+class ConnectAssistant(_Command, frozen=True, tag="assistant", forbid_unknown_fields=True):
+    url: Url | None = None
+    token: Secret = ""
+    enabled: bool = False
+
+
 class StartPause(_Command, frozen=True, tag="pause", forbid_unknown_fields=True):
     reason: Reason
     minutes: Annotated[float, Meta(gt=0, le=MAX_PAUSE_MINUTES)] = 60
@@ -111,7 +136,7 @@ class CancelChanges(_Command, frozen=True, tag="cancel"):
 
 FileCommand = ReloadSettings | RestoreSettings  # the owner's word on the settings file as it is at that moment
 IncidentCommand = Acknowledge | Mute | MarkNormal
-SettingsCommand = EditEntry | DescribeNodes
+SettingsCommand = EditEntry | DescribeNodes | AddSource | RemoveSources | ConnectBroker | ConnectAssistant
 NodeCommand = (
     ReloadAccounts | RemoveNode | RelearnNode | ForgetChannels | StartPause | EndPause | ChangeNodes | CancelChanges
 )

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import assert_never
 
+from msgspec.structs import asdict
+
 from vedette_gateway.commands import types as commands
 from vedette_gateway.commands.types import Command, Result
 from vedette_gateway.daemon.context import Context
@@ -52,8 +54,13 @@ def _execute(command: Command, context: Context, supervisor: Supervisor, keeper:
             pipeline.forget_channels(node, channels)
         case commands.Acknowledge() | commands.Mute() | commands.MarkNormal():
             return _act_on_incident(command, context)
-        case commands.EditEntry() | commands.DescribeNodes():
+        case commands.EditEntry() | commands.DescribeNodes() | commands.AddSource():
             keeper.edit(partial(_edited, command))
+        case commands.ConnectBroker() | commands.ConnectAssistant():
+            keeper.edit(partial(_edited, command))
+        case commands.RemoveSources(node):
+            keeper.edit(partial(_edited, command))
+            return _execute(commands.RemoveNode(node), context, supervisor, keeper)
         case commands.StartPause():
             return _start_pause(command, context)
         case commands.EndPause():
@@ -127,9 +134,19 @@ def _acknowledge(command: commands.Acknowledge, stored: StoredIncident, context:
 def _edited(command: commands.SettingsCommand, text: str) -> str:
     from vedette_gateway.settings import edit  # tomlkit, which most runs do without
 
-    if isinstance(command, commands.EditEntry):
-        return edit.with_entry(text, command.name, command.old, command.new)
-    return edit.with_nodes(text, command.nodes)
+    match command:
+        case commands.EditEntry():
+            return edit.with_entry(text, command.name, command.old, command.new)
+        case commands.DescribeNodes():
+            return edit.with_nodes(text, command.nodes)
+        case commands.AddSource():
+            return edit.with_source(text, command.source, command.label)
+        case commands.RemoveSources():
+            return edit.without_sources(text, command.node)
+        case commands.ConnectBroker():
+            return edit.with_section(text, "other_broker", asdict(command))
+        case commands.ConnectAssistant():
+            return edit.with_section(text, "home_assistant", asdict(command))
 
 
 def _start_pause(command: commands.StartPause, context: Context) -> Result:

@@ -1,10 +1,11 @@
 """What all of the daemon's components share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vedette_gateway.broker.mosquitto import Mosquitto
 from vedette_gateway.commands.types import Execute
 from vedette_gateway.daemon.loop import Loop
+from vedette_gateway.intake.found.finder import Finder
 from vedette_gateway.intake.mqtt import MqttLink
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.runtime.component import Component
@@ -32,6 +33,7 @@ class Context:
     shadow_scores: ShadowScores
     rollouts: Rollouts
     execute: Execute  # on the main loop
+    finder: Finder = field(default_factory=Finder)
     page_url: str | None = None  # where people reach the page
     own_broker: Mosquitto | None = None
 

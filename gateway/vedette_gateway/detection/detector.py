@@ -35,7 +35,7 @@ class Detector:
         if node not in self.slots:
             self.slots[node] = len(self.checks)
             self.checks.append(NodeChecks())
-            self.checks[-1].configure(node, self._limits)
+            self._configure(node, self.checks[-1])
         return self.slots[node]
 
     @property
@@ -56,9 +56,15 @@ class Detector:
             self.set_single_pauses(self.pauses.single)
             concerned.update(self.slots)
         changed = {limit.node for limit in set(self._limits) ^ set(limits_before)}
+        if settings.sources != before.sources:
+            changed |= {
+                one.node
+                for one in settings.sources + before.sources
+                if (one in before.sources) != (one in settings.sources)
+            }
         for node, slot in self.slots.items():
             if node in changed or None in changed:
-                self.checks[slot].configure(node, self._limits)
+                self._configure(node, self.checks[slot])
                 concerned.add(node)
         return concerned
 
@@ -80,7 +86,7 @@ class Detector:
         """Takes over saved checks, less what belongs to limits that are gone."""
         slot = self.slot(node)
         checks.set_pauses(self._pause_cache.fresh(node, checks.newest))
-        checks.configure(node, self._limits)
+        self._configure(node, checks)
         self.checks[slot] = checks
         if checks.correction_steps.offsets:
             self._corrected.add(node)
@@ -100,7 +106,7 @@ class Detector:
     def relearn(self, node: str) -> None:
         slot = self.slot(node)
         self.checks[slot].relearn()
-        self.checks[slot].configure(node, self._limits)
+        self._configure(node, self.checks[slot])
         self.scorer.stepper.forget(node)
         self.scorer.machines.relearn(node)
 
@@ -143,6 +149,9 @@ class Detector:
             raw.score = processed.score
             raw.expected = processed.expected
         return [self.checks[self.slots[change.node]].correction_steps.with_true_ending(change) for change in changes]
+
+    def _configure(self, node: str, checks: NodeChecks) -> None:
+        checks.configure(node, self._limits, has_thermometer=self.settings.may_give(node, "temperature"))
 
     def _change_corrections(self, corrections: Corrections) -> None:
         for node in (corrections.nodes() - self._corrected) & self.slots.keys():

@@ -48,9 +48,9 @@ class NodeChecks(CheckState):
         """The latest time that it has reached, also before a backlog."""
         return max(self.newest or 0, self.backlog_until)
 
-    def configure(self, node: str, limits: Sequence[Limit]) -> None:
+    def configure(self, node: str, limits: Sequence[Limit], has_thermometer: bool = True) -> None:
         self.limits.configure(node, bounds_for(node, limits), self.pauses)
-        self.missing.expect(awaited_channels(node, limits))
+        self.missing.expect(awaited_channels(node, limits, has_thermometer))
 
     def set_pauses(self, pauses: list[Span]) -> None:
         self.pauses = pauses

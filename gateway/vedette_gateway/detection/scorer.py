@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import isnan
+from math import isnan, nan
 from operator import itemgetter
 
 import numpy as np
@@ -39,6 +39,7 @@ class Scorer:
         # Takes each reading that is to be scored. Most gateways have no machine, and save a call.
         self.add = self._add_with_machines if model.machines else self.stepper.add
         self.n_not_finite = 0
+        self._expected_levels: dict[int, float] = {}  # at each series' latest step, by its row
         factor = policy.SENSITIVITY_FACTORS[sensitivity]
         self._thresholds = Thresholds(model.thresholds.notice / factor, model.thresholds.alarm / factor)
 
@@ -82,6 +83,12 @@ class Scorer:
                     )
         return bands
 
+    def expected_values(self, node: str) -> dict[str, float]:
+        """What each channel should have read at its latest step. Counts are left out, as in the charts."""
+        feeds = self.stepper.feeds.get(node, {})
+        levels = {name: self._expected_levels.get(feed.row, nan) for name, feed in feeds.items() if not feed.is_count}
+        return {name: to_value(scale_of(name), level) for name, level in levels.items() if not isnan(level)}
+
     def forget(self, node: str) -> None:
         self.stepper.forget(node)
         self.machines.forget(node)
@@ -102,6 +109,7 @@ class Scorer:
 
     def _note_expected(self, steps: Steps, indexes: Ints, verdicts: Verdicts, readings: Sequence[Reading]) -> None:
         """Counts are left out, since their levels are rates and their readings are not."""
+        self._expected_levels.update(zip(steps.series.tolist(), (steps.levels - verdicts.errors).tolist(), strict=True))
         for step in np.flatnonzero(verdicts.oddness >= policy.QUIET_SCORE).tolist():
             name = self.stepper.owners[steps.series[step]].channel
             if not channel(name).is_count:

@@ -16,7 +16,8 @@ MISSED_PERIODS = 5
 MIN_PATIENCE_S = 120
 MAX_PATIENCE_S = 6 * 3600
 UNKNOWN_PERIOD_PATIENCE_S = 75 * 60
-SOURCE_PATIENCE_MIN = {"esphome": 10, "tasmota": 10, "zigbee2mqtt": 150}  # battery sensors report hourly when idle
+SOURCE_PATIENCE_MIN = 10
+ZIGBEE_PATIENCE_MIN = 150  # battery sensors report hourly when idle
 OFFLINE_PATIENCE_S = 20  # a device that restarts is back by then
 MAX_CHECK_PAUSE_S = 60  # after a longer one, the gateway itself was not listening
 
@@ -26,6 +27,7 @@ class Whereabouts(NamedTuple):
 
     offline: tuple[float, str] | None = None  # since when it is said to be gone, and who says so
     heard_instead: tuple[str, ...] = ()  # topics that are like its own
+    may_be_quiet_s: float = 0  # as a contact may, or a device that reports on change and is said to be there
 
 
 class Silence:
@@ -38,6 +40,7 @@ class Silence:
         self._heard_at_s: dict[str, float] = {}
         self._unheard_before_s = unheard_s  # until the first check
         self._offline: dict[str, tuple[float, str]] = {}  # since when, and who says so
+        self._may_be_quiet_s: dict[str, float] = {}
         self._sources: dict[str, Source] = {}
         self._checked_s = now_s
 
@@ -53,6 +56,7 @@ class Silence:
     def note_whereabouts(self, node: str, whereabouts: Whereabouts) -> None:
         """That it is offline holds until other word, or its next reading."""
         self._heard_instead[node] = whereabouts.heard_instead
+        self._may_be_quiet_s[node] = whereabouts.may_be_quiet_s
         if whereabouts.offline:
             self._offline[node] = whereabouts.offline
         else:
@@ -79,6 +83,11 @@ class Silence:
     def unheard_s(self) -> dict[str, float]:
         """What the next run is to go on from, for the nodes that are not silent yet."""
         return {node: self.quiet_s(node) for node in self._heard_at_s if node not in self.incidents}
+
+    def is_excused(self, node: str) -> bool:
+        """Whether its quiet says nothing of it. The owner's `silent_minutes` have the last word."""
+        source = self._sources.get(node)
+        return not (source and source.silent_minutes) and self.quiet_s(node) < self._may_be_quiet_s.get(node, 0)
 
     def is_overdue(self, node: str, info: NodeInfo, now_s: float) -> bool:
         return now_s - self._heard_at_s.get(node, now_s) >= self._patience_s(node, info) or node in self._offline
@@ -140,9 +149,14 @@ class Silence:
 
     def _patience_s(self, node: str, info: NodeInfo) -> float:
         source = self._sources.get(node)
-        least_s = 60 * (source.silent_minutes or SOURCE_PATIENCE_MIN[source.format]) if source else MIN_PATIENCE_S
+        least_s: float = MIN_PATIENCE_S
+        if source and source.silent_minutes:
+            least_s = 60 * source.silent_minutes
+        elif source:
+            usual_min = ZIGBEE_PATIENCE_MIN if source.format == "zigbee2mqtt" else SOURCE_PATIENCE_MIN
+            least_s = max(60 * usual_min, self._may_be_quiet_s.get(node, 0))
         if info.period_s:
             return max(least_s, min(MISSED_PERIODS * info.period_s, MAX_PATIENCE_S))
-        if source and (source.silent_minutes or info.time is None):
+        if source and (source.silent_minutes or (info.time is None and source.format != "json")):
             return least_s
         return max(least_s, UNKNOWN_PERIOD_PATIENCE_S)

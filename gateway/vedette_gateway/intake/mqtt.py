@@ -10,10 +10,10 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
-from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from vedette_gateway.broker.endpoint import KEEPALIVE_S, NEEDS_MQTT_5, Endpoint, explain_failure
+from vedette_gateway.broker.endpoint import KEEPALIVE_S, Endpoint, explain_failure
 from vedette_gateway.intake.quick_client import QuickClient
+from vedette_gateway.intake.topics import OWN_TOPIC, without_covered
 from vedette_gateway.runtime.inbox import Reply
 from vedette_gateway.times import Clock
 
@@ -29,8 +29,7 @@ STARTING_RETRY_S = 1  # a broker that is starting with the gateway has until the
 # Subscription identifiers. Scouting overlaps the listeners' topics, and these tell the copies of a message apart.
 LISTENING = 1
 SCOUTING = 2
-# Retained readings are old ones with no time of their own.
-_LIVE_ONLY = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
+HANG_UPS_OF_A_REFUSAL = 2  # in a row; some brokers answer so to what they do not speak or allow
 
 Take = Callable[[str, bytes, Reply], None]
 Listener = Callable[[str, bytes, Reply], bool]  # returns whether the topic was its own
@@ -43,12 +42,19 @@ class MqttLink:
         self._take = take
         self._listeners: list[Listener] = []
         self._listened: list[str] = []
-        self._listened_with_retained: list[str] = []
+        self._optional: list[str] = []
         self._subscribing: dict[int | None, list[str]] = {}  # by packet id, until the broker has answered
         self._refused_topics: list[str] = []
         self._has_identifiers = False
-        self._scouted: list[str] = []
-        self.on_scouted: Callable[[str], None] | None = None
+        self._scouted: set[str] = set()
+        self._scouted_for: dict[str, set[str]] = {}
+        self._scoutings: set[int | None] = set()  # the packets that the broker has not answered
+        self._n_fatal_scoutings = 0
+        self._n_hang_ups = 0
+        self._is_logged_in = False
+        self._last_heard: tuple[int, str, bytes] | None = None
+        self.on_heard: list[Callable[[str, bytes], None]] = []  # of other systems' messages, listened to or scouted
+        self.is_retained = False  # the message that is being handed on
         self._clock = clock
         self._was_ever_connected = False
         self._was_refused = False
@@ -81,26 +87,32 @@ class MqttLink:
     def has_unread(self) -> bool:
         return self.socket is not None and not self.client.is_drained
 
-    def listen(self, topics: Iterable[str], listener: Listener, with_retained: Iterable[str] = ()) -> None:
+    def listen(self, topics: Iterable[str], listener: Listener, optional: Iterable[str] = ()) -> None:
         """Before it connects. A listener counts its messages in the gate's batch, so that they are acknowledged.
 
-        The broker may refuse the topics in `with_retained`, and the link still counts as sound.
+        The broker may refuse the `optional` topics, and the link still counts as sound.
         """
         self._listened += topics
-        self._listened_with_retained += with_retained
+        self._optional += optional
         self._listeners.append(listener)
 
-    def scout(self, patterns: list[str]) -> None:
-        """Has `on_scouted` told of every topic that matches, in place of the patterns before."""
-        if patterns != self._scouted and self._has_identifiers:
-            if self._scouted:
-                self.client.unsubscribe(self._scouted)
-            self._subscribe(patterns, SubscribeOptions(qos=0), SCOUTING)
-        self._scouted = patterns
+    def scout(self, patterns: Iterable[str], purpose: str) -> None:
+        """For `on_heard`, in place of the patterns that were there for this purpose."""
+        before = self._scouted
+        self._scouted_for[purpose] = set(patterns)
+        self._scouted = set().union(*self._scouted_for.values())
+        if self._is_logged_in and (ended := self._scoutable(before - self._scouted)):
+            self.client.unsubscribe(ended)
+        self._subscribe_scouted(self._scouted - before)
+
+    def scout_too(self, patterns: list[str], purpose: str) -> None:
+        self._subscribe_scouted(set(patterns) - self._scouted)
+        self._scouted_for[purpose].update(patterns)
+        self._scouted.update(patterns)
 
     def withhold(self) -> list[int]:
         """For a listener that cannot put its message into the batch yet. Returns what to `release` once it has."""
-        if not self._current_id:
+        if not self._current_id or not self.client.speaks_5:  # MQTT 3 has no way to ask for room for a burst
             return []
         self._withheld.add(self._unacknowledged.pop())
         return [self._current_id]
@@ -122,6 +134,7 @@ class MqttLink:
     def read(self, has_room: Callable[[], bool]) -> None:
         client = self.client
         client.is_drained = False
+        self._last_heard = None
         while has_room() and client.read_packet():
             pass
         client.flush()
@@ -152,7 +165,8 @@ class MqttLink:
     def close(self) -> None:
         if self.farewell:
             self.publish(*self.farewell, retain=True)
-        self.scout([])
+        for purpose in self._scouted_for:
+            self.scout([], purpose)
         self.client.on_disconnect = None
         self.client.disconnect()
 
@@ -165,10 +179,18 @@ class MqttLink:
         self._unacknowledged.clear()  # the broker sends them again, and their ids may come to mean others
         self._withheld.clear()
         self._mark = 0
+        self._scoutings.clear()
+        if self._n_hang_ups >= HANG_UPS_OF_A_REFUSAL:
+            self.client.change_protocol()
+            self._n_hang_ups = 0
+        self._was_refused = False
         try:
-            self.client.connect(
-                self.endpoint.host, self.endpoint.port, KEEPALIVE_S, clean_start=False, properties=properties
-            )
+            if self.client.speaks_5:
+                self.client.connect(
+                    self.endpoint.host, self.endpoint.port, KEEPALIVE_S, clean_start=False, properties=properties
+                )
+            else:
+                self.client.connect(self.endpoint.host, self.endpoint.port, KEEPALIVE_S)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (OSError, ValueError) as error:
             is_starting = not self._was_ever_connected and self._retry_s < STARTING_RETRY_S
@@ -177,34 +199,51 @@ class MqttLink:
 
     def _on_connect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, properties: Any) -> None:
         self._was_refused = reason.is_failure
+        self._n_hang_ups = 0
+        if reason == "Unsupported protocol version" and self.client.speaks_5:
+            self._n_hang_ups = HANG_UPS_OF_A_REFUSAL
+        elif reason.is_failure:
+            self._fail(f"it refused the login: {reason}")
         if reason.is_failure:
-            is_too_old = reason == "Unsupported protocol version"
-            self._fail(NEEDS_MQTT_5 if is_too_old else f"it refused the login: {reason}")
             return
-        self._has_identifiers = bool(getattr(properties, "SubscriptionIdentifierAvailable", True))
-        if self._has_identifiers:
-            self._subscribe(self._scouted, SubscribeOptions(qos=0), SCOUTING)
-        self._subscribe(self._listened_with_retained, SubscribeOptions(qos=1), LISTENING)
+        self._is_logged_in = True
+        self._has_identifiers = self.client.speaks_5 and getattr(properties, "SubscriptionIdentifierAvailable", True)
+        optional = without_covered([*self._listened, *self._optional])
+        listened = [topic for topic in without_covered(self._listened) if topic not in self._topics]
+        self._subscribe([topic for topic in optional if topic not in listened], 1, LISTENING)
         self._refused_topics = []
         self._subscribing = {
-            self._subscribe(topics, _LIVE_ONLY, identifier): topics
-            for topics, identifier in ((self._listened, LISTENING), (self._topics, None))
+            self._subscribe(topics, 1, identifier): topics
+            for topics, identifier in ((listened, LISTENING), (self._topics, None))
             if topics
         }
+        self._subscribe_scouted(self._scouted)
         if not self._subscribing:
             self._finish_connecting()
 
-    def _subscribe(self, topics: list[str], options: SubscribeOptions, identifier: int | None) -> int | None:
+    def _scoutable(self, patterns: set[str]) -> list[str]:
+        """A second subscription to the same filter would replace the first."""
+        may_scout = self._n_fatal_scoutings < HANG_UPS_OF_A_REFUSAL
+        return sorted(patterns.difference(self._listened, self._optional, self._topics)) if may_scout else []
+
+    def _subscribe_scouted(self, patterns: set[str]) -> None:
+        if self._is_logged_in and patterns and (topics := self._scoutable(patterns)):
+            self._scoutings.add(self._subscribe(topics, 0, SCOUTING))
+
+    def _subscribe(self, topics: list[str], qos: int, identifier: int | None) -> int | None:
         """Returns the packet's id. Messages with no identifier take the client's quick path."""
         if not topics:
             return None
-        properties = Properties(PacketTypes.SUBSCRIBE)
-        if identifier and self._has_identifiers:
+        properties = Properties(PacketTypes.SUBSCRIBE) if self.client.speaks_5 else None
+        if properties and identifier and self._has_identifiers:
             properties.SubscriptionIdentifier = identifier
-        _, packet_id = self.client.subscribe([(topic, options) for topic in topics], properties=properties)
+        _, packet_id = self.client.subscribe([(topic, qos) for topic in topics], properties=properties)
         return packet_id
 
     def _on_subscribe(self, _client: Client, _data: Any, packet_id: int, reasons: list[ReasonCode], _: Any) -> None:
+        if packet_id in self._scoutings:
+            self._scoutings.remove(packet_id)
+            self._n_fatal_scoutings = 0
         topics = self._subscribing.pop(packet_id, [])
         self._refused_topics += [topic for topic, reason in zip(topics, reasons, strict=False) if reason.is_failure]
         if topics and not self._subscribing:
@@ -224,23 +263,52 @@ class MqttLink:
     def _on_disconnect(self, *_: Any) -> None:
         self.is_connected = False
         self._has_identifiers = False
+        self._n_hang_ups += not (self._is_logged_in or self._was_refused)
+        self._n_fatal_scoutings += bool(self._scoutings)
+        self._is_logged_in = False
         if not self._was_refused:
             self._fail("the connection was lost")
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        self.is_retained = bool(message.retain)
         if set(getattr(message.properties, "SubscriptionIdentifier", ())) != {SCOUTING}:
-            self._receive(message.mid, message.topic, bytes(message.payload))
-        elif self.on_scouted:
-            self.on_scouted(message.topic)
+            self._receive(message.mid if message.qos else 0, message.topic, bytes(message.payload))
+        else:
+            self._tell_heard(message.topic, bytes(message.payload))
+        self.is_retained = False
 
     def _receive(self, message_id: int, topic: str, payload: bytes) -> None:
         if message_id:  # only QoS 1 has one
             self._unacknowledged.append(message_id)
+        is_own = topic.startswith("vedette/")
+        if not (is_own and OWN_TOPIC.fullmatch(topic)):
+            if self._is_copy(message_id, topic, payload):
+                return self._let_go(message_id)
+            self._tell_heard(topic, payload)
         for listener in self._listeners:
             self._current_id = message_id
             if listener(topic, payload, self._reply):
-                return
-        self._take(topic, payload, self._reply)
+                return None
+        if is_own and not self.is_retained:  # a retained reading is an old one, with no time of its own
+            return self._take(topic, payload, self._reply)
+        return self._let_go(message_id)
+
+    def _tell_heard(self, topic: str, payload: bytes) -> None:
+        for hear in self.on_heard:
+            hear(topic, payload)
+
+    def _is_copy(self, message_id: int, topic: str, payload: bytes) -> bool:
+        """Without identifiers, a message that is both scouted and listened to may come twice in a row."""
+        if self._has_identifiers or not self._is_logged_in or self.is_retained:
+            return False
+        last = self._last_heard
+        is_copy = last is not None and last[1:] == (topic, payload) and not (last[0] and message_id)
+        self._last_heard = None if is_copy else (message_id, topic, payload)
+        return is_copy
+
+    def _let_go(self, message_id: int) -> None:
+        if message_id:
+            self.client.acknowledge([self._unacknowledged.pop()])
 
     def _fail(self, problem: str) -> None:
         if problem != self.problem:

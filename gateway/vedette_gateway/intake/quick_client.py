@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.enums import MQTTErrorCode, MQTTProtocolVersion
 
 READ_BYTES = 65_536
 QOS_BITS = 0b110
 PUBLISH = 0x30
-PLAIN_FLAGS = 0b1011  # a repeat, QoS 1, retained
+PLAIN_FLAGS = 0b1010  # a repeat, and QoS 1
+RETAINED = 1
 MORE_LENGTH = 0x80  # set in each byte of a length but its last
 PUBACK = b"\x40\x02"
 
@@ -24,6 +25,13 @@ class QuickClient(Client):
     position = 0
     unsent = bytearray()
     is_drained = False
+    speaks_5 = True
+
+    def change_protocol(self) -> None:
+        """Between MQTT 5 and 3.1.1, while it is not connected. The will and what is in flight stay."""
+        self.speaks_5 = not self.speaks_5
+        self._protocol = MQTTProtocolVersion.MQTTv5 if self.speaks_5 else MQTTProtocolVersion.MQTTv311
+        self._clean_session = False
 
     def reset_buffers(self) -> None:
         self.unread = b""
@@ -44,7 +52,7 @@ class QuickClient(Client):
     def send_plain(self, topic: str, payload: bytes) -> None:
         """At QoS 0, not retained, on a connection that is up."""
         name = topic.encode()
-        body = len(name).to_bytes(2) + name + b"\0" + payload
+        body = len(name).to_bytes(2) + name + b"\0" * self.speaks_5 + payload
         self.unsent.append(PUBLISH)
         self._pack_remaining_length(self.unsent, len(body))
         self.unsent += body
@@ -62,7 +70,7 @@ class QuickClient(Client):
             length += (more - 1) * MORE_LENGTH
             start += 1
         end = start + 2 + length
-        message = _plain_message(command, unread[start + 2 : end]) if end <= len(unread) else None
+        message = _plain_message(command, unread[start + 2 : end], self.speaks_5) if end <= len(unread) else None
         if message is None:
             return False
         self.position = end
@@ -71,7 +79,7 @@ class QuickClient(Client):
 
     def _handle_publish(self) -> MQTTErrorCode:
         """paho builds a whole `Properties` object for each MQTT 5 message, even one that has none."""
-        message = _plain_message(self._in_packet["command"], bytes(self._in_packet["packet"]))
+        message = _plain_message(self._in_packet["command"], bytes(self._in_packet["packet"]), self.speaks_5)
         if message is None:
             return super()._handle_publish()
         self.on_plain_message(*message)
@@ -106,10 +114,14 @@ class QuickClient(Client):
                 del self.unsent[: super()._sock_send(self.unsent[:READ_BYTES])]
 
 
-def _plain_message(command: int, packet: bytes) -> tuple[int, str, bytes] | None:
-    """Its id, topic and payload, unless it has properties or QoS 2."""
+def _plain_message(command: int, packet: bytes, speaks_5: bool) -> tuple[int, str, bytes] | None:
+    """Its id, topic and payload, unless it has properties, is retained or has QoS 2."""
     topic_end = 2 + int.from_bytes(packet[:2])
     id_end = topic_end + (command & QOS_BITS)  # QoS 1 adds two bytes
-    if command & QOS_BITS > 2 or packet[id_end : id_end + 1] != b"\0":
+    if command & RETAINED or command & QOS_BITS > 2 or (speaks_5 and packet[id_end : id_end + 1] != b"\0"):
         return None
-    return int.from_bytes(packet[topic_end:id_end]), packet[2:topic_end].decode(errors="replace"), packet[id_end + 1 :]
+    return (
+        int.from_bytes(packet[topic_end:id_end]),
+        packet[2:topic_end].decode(errors="replace"),
+        packet[id_end + speaks_5 :],
+    )

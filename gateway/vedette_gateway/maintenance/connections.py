@@ -5,8 +5,9 @@ import socket
 from vedette_gateway.broker.beacon import Beacon
 from vedette_gateway.broker.endpoint import Endpoint
 from vedette_gateway.broker.trial import try_broker, try_own_broker
+from vedette_gateway.intake.assistant.client import AssistantError, connected
 from vedette_gateway.intake.mqtt import NODE_TOPICS
-from vedette_gateway.intake.sources.formats import FORMATS
+from vedette_gateway.intake.sources.channel_map import ChannelMap
 from vedette_gateway.maintenance.findings import Finding, note, ok, problem
 from vedette_gateway.settings.load import check_house_broker, split_address
 from vedette_gateway.settings.schema import Connection, Settings
@@ -27,6 +28,19 @@ def check_other_broker(state: State, settings: Settings) -> Finding | None:
     if not settings.other_broker.url:
         return None
     return _check_joined(state, "other_broker", settings.other_broker, _source_topics(settings))
+
+
+def check_home_assistant(_: State, settings: Settings) -> Finding | None:
+    assistant = settings.home_assistant
+    if not (assistant and assistant.url):
+        return None
+    try:
+        with connected(assistant, lambda: False) as client:
+            known = {state.entity_id for state in client.states()}
+    except AssistantError as error:
+        return problem(f"{assistant.url}: {error}; check the [home_assistant] settings")
+    wanted = {name for source in settings.sources if source.format == "home_assistant" for name in source.channels}
+    return problem(f"it has no entity {min(wanted - known)}") if wanted - known else ok(assistant.url)
 
 
 def check_page(state: State, settings: Settings) -> Finding | None:
@@ -72,7 +86,7 @@ def _runs_with_broker_option(state: State, settings: Settings) -> bool:
 
 
 def _source_topics(settings: Settings) -> list[str]:
-    return list(dict.fromkeys(FORMATS[source.format].topic(source) for source in settings.sources))
+    return list(dict.fromkeys(topic for source in settings.sources for topic in ChannelMap(source).topics()))
 
 
 def _check_joined(state: State, section: str, connection: Connection, topics: list[str]) -> Finding:

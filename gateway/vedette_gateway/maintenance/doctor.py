@@ -33,6 +33,7 @@ def examine(state: State, config: Path | None) -> Iterator[tuple[str, Finding]]:
         "gateway": _gateway,
         "broker": connections.check_broker,
         "other broker": connections.check_other_broker,
+        "Home Assistant": connections.check_home_assistant,
         "notifications": connections.check_notifications,
         "InfluxDB": connections.check_influx,
         "pairing": connections.check_pairing,

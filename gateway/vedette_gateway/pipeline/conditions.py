@@ -20,16 +20,23 @@ class Conditions:
         self._report = report
 
     def set(
-        self, topic: Topic, evidence: Evidence | None, severity: Severity = "notice", channels: tuple[str, ...] = ()
+        self,
+        topic: Topic,
+        evidence: Evidence | None,
+        severity: Severity = "notice",
+        channels: tuple[str, ...] = (),
+        time_ms: int | None = None,
     ) -> None:
         """With evidence it opens, or is brought up to date. With none it closes."""
         incident = self.incidents.get(topic)
         if evidence is None:
-            self.end(topic, "recovered")
+            self.end(topic, "recovered", time_ms)
             return
         if incident is None:
             source = GATEWAY if topic.node == GATEWAY.name else node_source(topic.node)
-            incident = Incident(source, topic.kind, self._clock.wall_ms(), evidence, channels, topic.subject, severity)
+            incident = Incident(
+                source, topic.kind, time_ms or self._clock.wall_ms(), evidence, channels, topic.subject, severity
+            )
         elif incident.evidence != evidence:
             incident = replace(incident, evidence=evidence)
         else:
@@ -37,9 +44,9 @@ class Conditions:
         self.incidents[topic] = incident
         self._report(incident)
 
-    def end(self, topic: Topic, ending: Ending) -> None:
+    def end(self, topic: Topic, ending: Ending, time_ms: int | None = None) -> None:
         if topic in self.incidents:
-            self._report(self.incidents.pop(topic).closed_at(self._clock.wall_ms(), ending))
+            self._report(self.incidents.pop(topic).closed_at(time_ms or self._clock.wall_ms(), ending))
 
     def end_all(self, node: str) -> None:
         for topic in [topic for topic in self.incidents if topic.node == node]:

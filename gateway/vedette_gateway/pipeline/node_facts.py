@@ -6,6 +6,7 @@ from vedette_gateway.detection.detector import Detector
 from vedette_gateway.detection.scorer import LEARNING_HOURS
 from vedette_gateway.records.node import NodeInfo
 from vedette_gateway.records.reading import Reading
+from vedette_models.series.quantities import is_scored
 
 
 def update_nodes(nodes: dict[str, NodeInfo], detector: Detector, processed: Sequence[Reading]) -> Iterable[str]:
@@ -28,12 +29,18 @@ def update_nodes(nodes: dict[str, NodeInfo], detector: Detector, processed: Sequ
         info.retired = False
         info.is_only_imported = False
         info.hours_learned = detector.scorer.hours_learned(node)
-        info.learning = info.hours_learned < LEARNING_HOURS
         info.period_s = checks.expected_period_s(info.declared_period_s()) or info.period_s
         info.note_channels(checks.missing.given_channels())
+        info.learning = info.hours_learned < LEARNING_HOURS and (
+            info.hours_learned > 0 or not _has_nothing_to_learn(info)
+        )
         if checks.pauses or checks.backlog_until:
             unfollowed.add(node)
     for reading in processed:
         if reading.late or reading.node in unfollowed:
             nodes[reading.node].note_channels(reading.values)
     return latest.keys()
+
+
+def _has_nothing_to_learn(info: NodeInfo) -> bool:
+    return bool(info.values) and not any(is_scored(name, value) for name, value in info.values.items())

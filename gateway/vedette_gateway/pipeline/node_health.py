@@ -1,15 +1,30 @@
 """Notices from what a node says about itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from vedette_gateway.intake.battery import is_battery_low
 from vedette_gateway.pipeline.conditions import Conditions
-from vedette_gateway.records.evidence import KeepsRestarting, LowMemory
+from vedette_gateway.records.evidence import KeepsRestarting, LowBattery, LowMemory
 from vedette_gateway.records.incident import Topic
+from vedette_gateway.records.node import NodeInfo
+from vedette_gateway.records.reading import Reading
 
 LOW_HEAP_KB = 12  # of ESP-IDF's, with TLS open; a stock board has about 40
 MANY_RESTARTS = 3
 MANY_POWER_CUTS = 5  # setting a node up takes a few
+
+
+def judge_batteries(fresh: Sequence[Reading], nodes: Mapping[str, NodeInfo], conditions: Conditions) -> None:
+    """Of those that publish in Vedette's own format. A source's device may say more than its readings hold."""
+    percents: dict[str, float | None] = {}
+    for reading in [reading for reading in fresh if "battery" in reading.values and not reading.late]:
+        info = nodes.get(reading.node) or NodeInfo()
+        before = percents.get(reading.node, info.values.get("battery"))
+        percents[reading.node] = reading.values["battery"]
+        if not info.devices and (is_low := is_battery_low(reading.values, before)) is not None:
+            topic = Topic(reading.node, "device", "battery")
+            conditions.set(topic, LowBattery() if is_low else None, time_ms=reading.time)
 
 
 def judge_health(node: str, report: Mapping[str, Any], conditions: Conditions) -> None:

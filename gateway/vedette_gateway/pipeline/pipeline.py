@@ -306,6 +306,9 @@ class Pipeline:
     def unsaved_hours(self, nodes: set[str]) -> list[Rollup]:
         return list(self._rollups.hours(nodes))
 
+    def expected_values(self, node: str) -> dict[str, float]:
+        return self._watch.detector.scorer.expected_values(node)
+
     def usual_band(self, node: str, hour: int) -> Band:
         return self._watch.detector.usual_band(node, hour)
 

@@ -13,4 +13,5 @@ class NodeView(NamedTuple):
     unheard: set[str]  # the channels that have a limit, and have stopped while the node goes on
     open_incidents: list[Incident]
     quiet_s: float
+    may_be_quiet: bool  # it reports only what changes
     is_heard: bool  # since the gateway started, lately, and with a reading of the present

@@ -11,7 +11,7 @@ from vedette_gateway.pipeline.changes import PendingChanges
 from vedette_gateway.pipeline.conditions import Conditions
 from vedette_gateway.pipeline.node_clocks import Lag, NodeClocks
 from vedette_gateway.pipeline.node_facts import update_nodes
-from vedette_gateway.pipeline.node_health import judge_health
+from vedette_gateway.pipeline.node_health import judge_batteries, judge_health
 from vedette_gateway.pipeline.reconcile import reconcile
 from vedette_gateway.pipeline.view import NodeView
 from vedette_gateway.records.evidence import NoReadings
@@ -50,6 +50,7 @@ class Watch:
         self._end_silences(gate.heard | gate.previews.keys() if is_store_failing else gate.heard, gate)
         gate.heard.clear()
         self._detect(fresh, gate.now_ms)
+        judge_batteries(fresh, self.nodes, self.conditions)
         for node in update_nodes(self.nodes, self.detector, fresh):
             self.unsaved.add(node)
             self._note_arrival(node, gate.now_s)
@@ -82,6 +83,12 @@ class Watch:
 
     def apply(self, settings: Settings) -> None:
         sensitivity = self.detector.settings.sensitivity
+        had_source = {source.node for source in self.detector.settings.sources}
+        for node in {source.node for source in settings.sources} - had_source:
+            if node in self.nodes and self.nodes[node].retired:  # it was added again, and its old values are no news
+                self.edit_node(node).retired = False
+                self.nodes[node].values = {}
+                self.must_be_saved = True
         concerned = self.detector.apply(settings)
         if settings.sensitivity != sensitivity:
             self.detector = self.detector.successor(self.detector.scorer.model)
@@ -161,6 +168,7 @@ class Watch:
             unheard=(checks.missing.unheard_channels() & checks.limits.channels.keys()) | checks.limits.not_back(),
             open_incidents=still_open,
             quiet_s=self.silence.quiet_s(node),
+            may_be_quiet=self.silence.is_excused(node),
             is_heard=self._is_heard(node),
         )
 

@@ -117,6 +117,18 @@ class LowBattery(_Evidence, frozen=True, kw_only=True):
     """The device says so itself."""
 
 
+class SharedTopic(_Evidence, frozen=True, kw_only=True):
+    followed: str
+    other: str
+
+
+class LostContact(_Evidence, frozen=True, kw_only=True):
+    """While the rest of its node goes on."""
+
+    channels: tuple[str, ...]
+    reason: str
+
+
 class LowMemory(_Evidence, frozen=True, kw_only=True):
     lowest_kb: int | None  # of ESP-IDF's heap; None if the node ran out, and has restarted
 
@@ -252,6 +264,8 @@ Evidence = (
     | NoReadings
     | PublisherFault
     | LowBattery
+    | SharedTopic
+    | LostContact
     | LowMemory
     | KeepsRestarting
     | DeauthBurst

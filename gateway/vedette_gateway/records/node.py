@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+WAKINGS_OF_A_SLEEPER = 3
+
 
 class Origin(NamedTuple):
     """A sensor of another system."""
@@ -12,6 +14,7 @@ class Origin(NamedTuple):
     device: str
     name: str  # as it was first called
     probe_id: str = ""  # if it has one, this is followed instead of the name
+    sender: str = ""  # what tells its device from others on the same topic
 
 
 class DeviceMemory(msgspec.Struct):
@@ -20,7 +23,12 @@ class DeviceMemory(msgspec.Struct):
     clock_offset_ms: int | None = None  # added to its own time, gives UTC
     recent_stamps_ms: list[int] = []  # by its own clock
     last_checksum: int = 0  # of its last message's values
-    n_short_wakings: int = 0  # in a row: online, a reading, and offline again
+    # In a row: online, a reading, and offline again. One is enough for a device that was never seen to stay awake.
+    n_short_wakings: int = WAKINGS_OF_A_SLEEPER - 1
+    n_repeats: int = 0  # of unchanged values, which a device that reports on change does not send
+    n_regular: int = 0  # waits that were like the one before
+    stranger: str | None = None  # another sender that fits the source's settings
+    history_until_ms: int | None = None  # what came before is yet to be fetched
 
 
 class NodeInfo(msgspec.Struct):

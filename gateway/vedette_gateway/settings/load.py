@@ -63,8 +63,10 @@ def parse_settings(text: str, path: Path | str) -> Settings:
 
 def check_house_broker(settings: Settings) -> None:
     """Apart from the other checks, since --broker may supply what the file lacks."""
-    wants_assistant = settings.home_assistant and settings.home_assistant.enabled
-    if (settings.sources or wants_assistant) and not (settings.broker.url or settings.other_broker.url):
+    assistant = settings.home_assistant
+    is_only_shown = assistant and assistant.enabled and not assistant.url
+    has_topics = any(source.format != "home_assistant" for source in settings.sources)
+    if (has_topics or is_only_shown) and not settings.has_house_broker:
         raise SettingsError(
             "sources and Home Assistant need the broker that they use: set other_broker.url, or --broker"
         )
@@ -74,7 +76,8 @@ def keep_private(path: Path, settings: Settings) -> None:
     """A settings file with a password or token in it is made readable by its owner only."""
     brokers = (settings.broker, settings.other_broker)
     influx = settings.influx and (settings.influx.token or "@" in settings.influx.url)
-    secrets = [influx, settings.notify.urls, settings.notify.recipients, settings.heartbeat_url]
+    assistant = settings.home_assistant and settings.home_assistant.token
+    secrets = [influx, assistant, settings.notify.urls, settings.notify.recipients, settings.heartbeat_url]
     if (
         any([*secrets, *(broker.password or "@" in (broker.url or "") for broker in brokers)])
         and path.stat().st_mode & 0o077
@@ -113,12 +116,12 @@ def reword(message: str, shape: type) -> str:
         elsewhere = [path for path in known if path.rpartition(".")[2] == unknown[1]]
         nearest = elsewhere or difflib.get_close_matches(name.lower(), known, 1, 0)
         return f"there is no setting {name!r}; the nearest is `{nearest[0]}`"
-    if "regex" in problem and place == "influx.token":
+    if "regex" in problem and place.endswith("token"):
         problem = "it holds a line break or a character that no token has"
     elif "regex" in problem:
         problem = next(expected for sign, expected in PATTERNS.items() if sign in problem)
-    if problem.startswith("Invalid enum") and place in CHOICES:
-        problem = f"expected {CHOICES[place]}"
+    if problem.startswith("Invalid enum") and (setting := place.rpartition(".")[2]) in CHOICES:
+        problem = f"expected {CHOICES[setting]}"
     return f"`{place}`: {problem}" if place else problem
 
 
@@ -130,7 +133,11 @@ PATTERNS = {
     "{1,200}": "expected 1 to 200 characters on one line",
     "": "not a valid name; use up to 32 of A-Z a-z 0-9 _ -",
 }
-CHOICES = {"sensitivity": '"low", "normal" or "high"', "version": "1; a newer Vedette wrote this file"}
+CHOICES = {
+    "sensitivity": '"low", "normal" or "high"',
+    "version": "1; a newer Vedette wrote this file",
+    "format": '"json", "esphome", "tasmota", "zigbee2mqtt" or "home_assistant"',
+}
 
 
 def _names(shape: inspect.Type, prefix: str = "") -> Iterator[str]:

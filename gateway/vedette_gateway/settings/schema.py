@@ -1,8 +1,9 @@
 """Every setting and its default. docs/settings.md describes them."""
 
+import re
 from datetime import datetime, tzinfo
 from math import isfinite
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -19,9 +20,13 @@ Url = Annotated[str, Meta(pattern=r"^https?://\S+\Z")]
 Words = Annotated[str, Meta(pattern=r"^\S([^\x00-\x1f]{0,58}\S)?\Z")]
 Reason = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]{1,200}\Z")]
 Hours = Annotated[str, Meta(pattern=HOURS_PATTERN)]
+Text = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}\Z")]
+Secret = Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
 Sensitivity = Literal["low", "normal", "high"]
 
 DEFAULT_HTTP = "127.0.0.1:8642"
+PRESETS = ("esphome", "tasmota", "zigbee2mqtt")
+TOPIC_FILTER = re.compile(r"(?=.*[^/+#])(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)")
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -134,7 +139,7 @@ class Store(Section, frozen=True):
 
 class Influx(Section, frozen=True, kw_only=True):
     url: Url
-    token: Annotated[str, Meta(pattern=r"^[ -~]*\Z")] = ""  # it goes into a header
+    token: Secret = ""  # it goes into a header
     org: str = "-"
     bucket: str = "vedette"
     ca_file: str | None = None
@@ -154,20 +159,113 @@ class Notify(Section, frozen=True):
 
 
 class HomeAssistant(Section, frozen=True):
-    enabled: bool = True
+    enabled: bool = True  # whether nodes are shown there
     prefix: Annotated[str, Meta(pattern=r"^[\w/-]+\Z")] = "homeassistant"
+    buttons: bool = True
+    url: Url | None = None  # for its own entities
+    token: Secret = ""
+    ca_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.url) != bool(self.token):
+            raise ValueError("Home Assistant's `url` and `token` go together")
+        if "@" in (self.url or ""):
+            raise ValueError("Home Assistant's `url` has no login in it; the `token` is enough")
+
+
+def _check_topic(topic: str | None) -> None:
+    if topic is not None and not (TOPIC_FILTER.fullmatch(topic) and topic.isprintable()):
+        raise ValueError(
+            "in a `topic`, `+` stands for one whole level and a last `#` for all that follow, as in"
+            ' "rtl_433/+/events"; one level at least must be named'
+        )
+
+
+class Rule(Section, frozen=True, kw_only=True):
+    """How one of a device's values becomes a channel."""
+
+    channel: ChannelName
+    unit: Text | None = None
+    scale: Annotated[float, Meta(ge=-1e12, le=1e12)] = 1
+    invert: bool | None = None
+    on: str | float | bool | None = None
+    off: str | float | bool | None = None
+    off_seconds: Positive | None = None  # for a contact that says only `on`
+    template: str | None = None
+    topic: Text | None = None
+
+    def __post_init__(self) -> None:
+        _check_topic(self.topic)
+        if not self.scale:
+            raise ValueError("a `scale` of 0 would make every value 0")
+        if self.invert and channel(self.channel).unit:
+            raise ValueError("`invert` is for contacts; to change a sign, set `scale = -1`")
+
+
+class StatusTopic(Section, frozen=True, kw_only=True):
+    topic: Text
+    online: str | float | bool | None = None
+    offline: str | float | bool | None = None
+    template: str | None = None
+    shared: bool = False  # it is a bridge's, so it can say that the device is gone, and not that it is there
+
+    def __post_init__(self) -> None:
+        _check_topic(self.topic)
 
 
 class Source(Section, frozen=True, kw_only=True):
     """Another system's sensor."""
 
-    format: Literal["esphome", "tasmota", "zigbee2mqtt"]
-    device: Annotated[str, Meta(pattern=r"^[^+#\x00]{1,200}\Z")]
+    format: Literal["json", "esphome", "tasmota", "zigbee2mqtt", "home_assistant"]
+    device: Text | None = None
     node: Name
-    channels: dict[str, ChannelName] = {}  # its names to ours, beyond those that are recognised
-    topic: Annotated[str, Meta(pattern=r"^[^+#\x00]{1,200}\Z")] | None = None  # where the usual one was changed
+    topic: Text | None = None
+    match: dict[str, Any] | None = None
+    channels: dict[str, ChannelName | Rule] = {}  # by its own names for its values
+    recognise: bool | None = None  # whether other values are taken by their names
+    availability: list[StatusTopic] = []
     fahrenheit: bool = False
     silent_minutes: Positive | None = None
+    history_days: Annotated[int, Meta(ge=0, le=60)] = 10  # of Home Assistant's, for a new node
+
+    def __post_init__(self) -> None:
+        rules = self.rules()
+        if self.format == "json":
+            _check_topic(self.topic)
+            if not (self.topic or (rules and all(rule.topic for rule in rules.values()))):
+                raise ValueError('a source with format = "json" needs a `topic`')
+        elif self.format == "home_assistant":
+            if not rules or not all(re.fullmatch(r"[a-z_]+\.[a-z0-9_]+", name) for name in rules):
+                raise ValueError('its `channels` name entities, as in { "sensor.freezer" = "temperature" }')
+        elif not self.device:
+            raise ValueError(f'a source with format = "{self.format}" needs a `device`')
+        elif re.search("[+#]", self.device + (self.topic or "")):
+            raise ValueError('`+` and `#` are wildcards, which only a `topic` with format = "json" may have')
+        elif self.format == "esphome" and any(rule.topic for rule in rules.values()):
+            raise ValueError('a value with a `topic` of its own needs format = "json"')
+
+    def rules(self) -> dict[str, Rule]:
+        return {name: Rule(channel=rule) if isinstance(rule, str) else rule for name, rule in self.channels.items()}
+
+    def recognises(self) -> bool:
+        """Whether it takes values that `channels` does not list, by their names."""
+        is_usual = self.format in PRESETS or not self.channels
+        return is_usual if self.recognise is None else self.recognise
+
+    def has_only_states(self) -> bool:
+        """As far as the settings can tell. A Zigbee contact is not expected to be a thermometer too."""
+        is_all_listed = self.format == "zigbee2mqtt" or not self.recognises()
+        return (
+            is_all_listed and bool(self.channels) and all(channel(rule.channel).holds for rule in self.rules().values())
+        )
+
+    def may_give(self, name: str) -> bool:
+        is_listed = any(rule.channel == name for rule in self.rules().values())
+        return is_listed or (self.recognises() and not self.has_only_states())
+
+    def identity(self) -> str:
+        """What has been learned of a device is kept under this."""
+        return f"{self.device or self.topic or self.format}{'' if self.match is None else self.match}"
 
 
 class Serial(Section, frozen=True, kw_only=True):
@@ -221,6 +319,13 @@ class Settings(Section, frozen=True):
         for route in self.notify.routes:
             if unknown := {*route.to, *route.then} - self.notify.recipients.keys():
                 raise ValueError(f"a route names {min(unknown)!r}, who is not in [notify.recipients]")
+        has_entities = any(source.format == "home_assistant" for source in self.sources)
+        if has_entities and not (self.home_assistant and self.home_assistant.url):
+            raise ValueError("Home Assistant's entities need its `url` and a `token` under [home_assistant]")
+
+    @property
+    def has_house_broker(self) -> bool:
+        return bool(self.broker.url or self.other_broker.url)
 
     def zone(self) -> tzinfo:
         return zone_named(self.timezone)
@@ -233,6 +338,10 @@ class Settings(Section, frozen=True):
 
     def members(self, group: str | None) -> list[str]:
         return [node for node, described in self.nodes.items() if group and described.group == group]
+
+    def may_give(self, node: str, name: str) -> bool:
+        own = [source for source in self.sources if source.node == node]
+        return not own or any(source.may_give(name) for source in own)
 
     def limits_by_node(self) -> list[Limit]:
         """A group's limit comes once for each of its nodes."""

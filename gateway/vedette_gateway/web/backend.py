@@ -1,5 +1,6 @@
 """How the page and the API reach the gateway. They run on web threads, and visit the main loop for anything live."""
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from copy import copy
@@ -9,9 +10,11 @@ from typing import Any, TypeVar
 from starlette.exceptions import HTTPException
 
 from vedette_gateway.commands.types import Command, Execute
+from vedette_gateway.intake.found.finder import Finder
+from vedette_gateway.intake.found.listing import Found, all_found
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.pipeline.view import NodeView
-from vedette_gateway.records.node import NodeInfo
+from vedette_gateway.records.node import NodeInfo, Origin
 from vedette_gateway.runtime.inbox import Inbox
 from vedette_gateway.settings.pauses import Pauses
 from vedette_gateway.settings.schema import Settings
@@ -25,16 +28,20 @@ from vedette_gateway.updates.listing import describe_models
 Answer = TypeVar("Answer")
 Json = dict[str, Any]
 LOOP_WAIT_S = 20
+LISTENING_WITHIN_S = 3
 HTTP_STATUSES = {"not found": 404, "refused": 409, "unknown": 400}
 
 
 class Backend:
-    def __init__(self, state: State, pipeline: Pipeline, inbox: Inbox, execute: Execute, clock: Clock) -> None:
+    def __init__(
+        self, state: State, pipeline: Pipeline, inbox: Inbox, execute: Execute, clock: Clock, finder: Finder
+    ) -> None:
         self.state = state
         self.clock = clock
         self._pipeline = pipeline
         self._inbox = inbox
         self._execute = execute
+        self._finder = finder
 
     @property
     def settings(self) -> Settings:
@@ -86,6 +93,20 @@ class Backend:
             return rollups, {rollup.hour: self._pipeline.usual_band(name, rollup.hour) for rollup in rollups}
 
         return self._on_loop(look)
+
+    def found(self) -> list[Found]:
+        def look() -> tuple[Finder, dict[str, dict[str, Origin]]]:
+            self._finder.keep_looking(self.clock.monotonic_s())
+            return self._finder.snapshot(), {name: dict(info.origins) for name, info in self._pipeline.nodes.items()}
+
+        finder, origins = self._on_loop(look)
+        return all_found(finder, self.settings.sources, origins)
+
+    def await_listening(self) -> None:
+        """After a change of the sources, so that whoever made it can count on the next message being heard."""
+        until_s = time.monotonic() + LISTENING_WITHIN_S
+        while not self._finder.is_listening and time.monotonic() < until_s:
+            time.sleep(0.02)
 
     def models(self) -> Json:
         return describe_models(self.state, is_traffic_watched=bool(self.settings.traffic.interface))

@@ -21,6 +21,7 @@ from vedette_gateway.settings.schema import DEFAULT_HTTP, Http
 from vedette_gateway.web.api import Api
 from vedette_gateway.web.backend import Backend
 from vedette_gateway.web.devices import device_routes
+from vedette_gateway.web.found import found_routes
 from vedette_gateway.web.guard import Guard, explain_error
 from vedette_gateway.web.login import Login, is_loopback, password_file
 from vedette_gateway.web.monitoring import monitoring_routes
@@ -89,6 +90,7 @@ class WebServer(PageServer):
                 *Pages(backend, vitals).routes(),
                 *Api(backend, vitals).routes(),
                 *device_routes(backend),
+                *found_routes(backend, vitals),
                 *monitoring_routes(backend.state.database, vitals, backend),
             ],
             templates=TEMPLATES,

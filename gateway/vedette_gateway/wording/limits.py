@@ -47,7 +47,7 @@ def _unknowns(passed: LimitPassed) -> list[str]:
     sentences = []
     if passed.silence_ms:
         sentences.append(f"There was no data for {duration(passed.silence_ms)} before, so the true length is unknown")
-    hold_ms = passed.longest_hold_ms
+    hold_ms = 0 if channel(passed.channel).states else passed.longest_hold_ms  # a state is meant to hold
     if hold_ms >= LONG_HOLD_MS or hold_ms >= max(MIN_HOLD_MS, 0.6 * passed.beyond_ms):
         sentences.append(f"There was no data for {duration(hold_ms)} of that time; the last value was taken to hold")
     return sentences

@@ -3,9 +3,11 @@
 from vedette_gateway.records.evidence import (
     ImpossibleValue,
     KeepsRestarting,
+    LostContact,
     LowMemory,
     NoReadings,
     NoValues,
+    SharedTopic,
     StuckValues,
 )
 from vedette_gateway.times import duration
@@ -28,6 +30,18 @@ RESTART_CAUSES = {
     "restart": "its application crashed; its console says where",
     "memory": "it ran out of memory",
 }
+
+
+def describe_shared_topic(shared: SharedTopic) -> str:
+    return (
+        f"Several sensors fit its source. It follows the first ({shared.followed}) and leaves out another "
+        f"({shared.other}); say which is meant with `match` or `topic`"
+    )
+
+
+def describe_lost_contact(lost: LostContact) -> str:
+    labels = " and ".join(channel(name).label for name in lost.channels[:MAX_NAMED_CHANNELS])
+    return f"{labels} is not being watched, and shows its last state. {lost.reason}"
 
 
 def describe_low_memory(low: LowMemory) -> str:

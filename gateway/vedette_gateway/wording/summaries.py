@@ -75,6 +75,10 @@ def _story(incident: Incident, units: Units) -> str:
             return sensors.PUBLISHER_FAULTS[evidence.fault]
         case facts.LowBattery():
             return sensors.LOW_BATTERY
+        case facts.SharedTopic():
+            return sensors.describe_shared_topic(evidence)
+        case facts.LostContact():
+            return sensors.describe_lost_contact(evidence)
         case facts.LowMemory():
             return sensors.describe_low_memory(evidence)
         case facts.KeepsRestarting():

@@ -14,6 +14,7 @@ AIR = ("temperature", "humidity")  # each is the other's companion
 UNSCORED = frozenset(
     {"deauth", "probes", "retries", "stations", *CONTACTS, *(name for name, about in METERS.items() if about.holds)}
 )
+WEATHER_HPA = (800, 1100)
 
 
 class Quantity(IntEnum):
@@ -58,6 +59,12 @@ SCALES = {
     "tcp": Scale(Quantity.TRAFFIC, 0.4, 10),
     "udp": Scale(Quantity.TRAFFIC, 0.4, 10),
 }
+
+
+def is_scored(name: str, value: float) -> bool:
+    """The air's pressure is the weather, and says nothing of a place."""
+    is_weather = name == "pressure" and WEATHER_HPA[0] <= value <= WEATHER_HPA[1]
+    return not (name in UNSCORED or channel(name).holds or is_weather)
 
 
 @lru_cache(maxsize=4096)

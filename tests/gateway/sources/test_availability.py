@@ -39,8 +39,7 @@ def test_a_device_that_sleeps_between_readings_is_learned(house):
     site = house(source)
     for _ in range(6):
         site.publish(status, "online").publish(topic, message).publish(status, "offline", then_s=300)
-    assert len(site.incidents("silent")) == 2
-    assert site.open("silent") == []
+    assert site.incidents("silent") == []
     assert site.run(1500).open("silent")
 
 

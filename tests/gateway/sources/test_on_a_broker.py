@@ -5,7 +5,11 @@ import time
 import urllib.request
 from datetime import UTC, datetime
 
-from harness.gateway import Client, RunningGateway, wait_for
+import pytest
+
+from harness.browser import call
+from harness.gateway import Client, RunningGateway, reading, wait_for
+from tests.support.old_broker import OldBroker
 from vedette_gateway.times import iso
 
 CHEST = """
@@ -75,3 +79,54 @@ def test_like_topics_retained_wills_and_unused_values_reach_the_owner(tmp_path, 
     ]
     assert "zigbee2mqtt/Hall (<b>linkquality): not recognised" in text
     assert "&lt;b&gt;linkquality" in page
+
+
+LORA = """
+[[sources]]
+format = "json"
+topic = "v3/farm@ttn/devices/+/up"
+match = { "end_device_ids.device_id" = "tank" }
+node = "tank"
+channels = { "uplink_message.decoded_payload.TempC_SHT" = "temperature" }
+[[sources]]
+format = "esphome"
+device = "shed"
+node = "shed"
+channels = { floor = "leak" }
+[[limits]]
+channel = "leak"
+above = 0
+"""
+
+
+def uplink(device, celsius):
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z")
+    decoded = {"decoded_payload": {"TempC_SHT": celsius}}
+    return {"end_device_ids": {"device_id": device}, "received_at": now, "uplink_message": decoded}
+
+
+@pytest.mark.parametrize("is_strict", [False, True], ids=["refuses", "hangs up"])
+def test_a_broker_that_speaks_only_mqtt_3(tmp_path, broker, is_strict):
+    with OldBroker(broker, is_strict) as old, Client(broker.port) as client:
+        client.publish("shed/binary_sensor/floor/state", b"ON", retain=True)
+        client.publish("shed/sensor/temperature/state", b"99", retain=True)
+        client.publish("vedette/milk/readings", {"temperature": 99}, retain=True)
+        with RunningGateway(tmp_path, LORA, old.url) as gateway:
+            [alarm] = wait_for(lambda: gateway.status()["open"])
+            for device, celsius in (("well", 9), ("tank", 4.5)):
+                client.publish(f"v3/farm@ttn/devices/{device}/up", uplink(device, celsius))
+            client.publish("shed/sensor/temperature/state", b"12")
+            client.publish("zigbee2mqtt/Hall", {"temperature": 20})
+            client.subscribe("vedette/milk/ack").send("milk", reading(1))
+            assert client.receive()[1]["seqs"] == [1]
+            wait_for(lambda: gateway.status()["readings"] >= 4)
+            assert [one["name"] for one in call(gateway, "/api/found")[1]] == ([] if is_strict else ["Hall"])
+            values = {node["name"]: node["values"] for node in call(gateway, "/api/nodes")[1]}
+            status = gateway.status()
+    assert alarm["summary"].startswith("Leak sensor has been wet")
+    assert values == {
+        "milk": {"temperature": 21.1},
+        "shed": {"leak": 1, "temperature": 12},
+        "tank": {"temperature": 4.5},
+    }
+    assert (status["readings"], status["rejected"]) == (4, 0)

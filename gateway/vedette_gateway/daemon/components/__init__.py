@@ -14,6 +14,7 @@ from vedette_gateway.daemon.components.page import Page
 from vedette_gateway.daemon.components.promotion import Promotion
 from vedette_gateway.daemon.components.retention import Retention
 from vedette_gateway.daemon.components.room_models import RoomModels
+from vedette_gateway.daemon.components.sensor_search import SensorSearch
 from vedette_gateway.daemon.components.serial_ports import SerialPorts
 from vedette_gateway.daemon.components.sources import SourceInput
 from vedette_gateway.daemon.components.traffic import TrafficWatch
@@ -26,6 +27,7 @@ COMPONENTS: tuple[type[DaemonComponent], ...] = (
     OwnBroker,
     Brokers,
     SourceInput,
+    SensorSearch,
     SerialPorts,
     NodeChanges,
     ClockWatch,

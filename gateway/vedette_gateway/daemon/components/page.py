@@ -15,7 +15,9 @@ class Page(DaemonComponent):
 
     def start(self, settings: Settings) -> None:
         context = self.context
-        backend = Backend(context.state, context.pipeline, context.inbox, context.execute, context.clock)
+        backend = Backend(
+            context.state, context.pipeline, context.inbox, context.execute, context.clock, context.finder
+        )
         self._server = WebServer(settings.http, backend, context.vitals)
         context.page_url = (settings.http.url or self._server.public_address).rstrip("/")
         self.workers.start("web", self._server.run)

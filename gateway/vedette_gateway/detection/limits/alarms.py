@@ -208,7 +208,7 @@ def _count(bound: Bound, samples: list[Sample], pauses: list[Span]) -> tuple[lis
             _, current = advance(None, bound, sample.time, sample.value, 0, pauses)
         else:
             is_clearing = current is not None and current.opened is not None and current.back_at is not None
-            silence_ms = silence(times, index) if has_come_out or is_clearing else 0
+            silence_ms = silence(times, index) if (has_come_out or is_clearing) and not bound.is_contact else 0
             ended, current = advance(current, bound, sample.time, sample.value, silence_ms, pauses)
         if ended and ended.opened is not None:
             earlier.append(ended)

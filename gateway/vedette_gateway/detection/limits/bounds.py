@@ -59,12 +59,12 @@ def thresholds(bounds: Iterable[Bound]) -> dict[str, list[float]]:
     return {name: sorted(values) for name, values in by_channel.items()}
 
 
-def awaited_channels(node: str, limits: Sequence[Limit]) -> set[str]:
+def awaited_channels(node: str, limits: Sequence[Limit], has_thermometer: bool) -> set[str]:
     """A limit for all nodes cannot mean that each has a CO₂ sensor, but all that guard something cold have this."""
     return {
         limit.channel
         for limit in limits
-        if limit.node == node or (limit.node is None and limit.channel == "temperature")
+        if limit.node == node or (limit.node is None and limit.channel == "temperature" and has_thermometer)
     }
 
 

@@ -87,7 +87,9 @@ class ChannelLimits(CheckState):
         newest = self.timeline.newest
         if newest is None or bound.is_beyond(self.timeline.newest_value):
             return 0  # that value has held, and is counted
-        return time_ms - newest if self._was_silent(time_ms) else self.timeline.silence_before(time_ms)
+        if self._was_silent(time_ms):
+            return time_ms - newest
+        return 0 if bound.is_contact else self.timeline.silence_before(time_ms)
 
 
 class NodeLimits(CheckState):

@@ -1,21 +1,21 @@
-"""What any device's message says, and what each format must tell about itself."""
+"""What any device's message says."""
 
 import json
 import re
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from math import isfinite
 from typing import Any, NamedTuple
 
-from vedette_gateway.intake.messages import RefusedError
-from vedette_gateway.intake.names import find_channel
-from vedette_gateway.settings.schema import Source
-
 MAX_PAYLOAD_BYTES = 16_384
 MAX_DEPTH = 16
-RECOGNISED = ("temperature", "humidity", "lux", "co2")  # other values need a line in `channels`
-SWITCH_STATES = {"ON": True, "OFF": False}
+MAX_WHOLE_DIGITS = 18
+STATES = dict.fromkeys(("on", "true", "open", "opened", "wet", "yes"), True) | dict.fromkeys(
+    ("off", "false", "close", "closed", "shut", "dry", "no"), False
+)
+FAILURES = ("none", "null", "nan", "inf", "-inf", "unknown", "unavailable")  # how a sensor says that it has no value
+# The fields by which rtl_433, OpenMQTTGateway, The Things Stack, ChirpStack and others tell their devices apart.
+ID_FIELDS = ("id", "mac", "device_id", "end_device_ids.device_id", "deviceInfo.devEui")
 LATEST_UNIX_S = 2**33  # a larger number is milliseconds
 _NOT_JSON = re.compile(r"(?<=[:\[,])\s*[-+]?(?:nan|inf|ovf)(?=\s*[,\]}])", re.IGNORECASE)  # as C libraries print them
 _SURROGATE = re.compile(r"(?<=\\u)[dD][89a-fA-F][0-9a-fA-F]{2}")  # a lone one could not be stored as text
@@ -32,85 +32,62 @@ class Stamp(NamedTuple):
 
 @dataclass
 class Message:
-    values: dict[str, Value]  # by the device's own names; nested ones are joined with dots
+    topic: str
+    values: dict[str, Any]  # as they came, by the device's own names; nested ones are joined with dots
+    text: str = ""
+    content: object = None  # the text as JSON, if it is that
+    is_bare: bool = False  # the text is its one value
+    units: dict[str, str] = field(default_factory=dict)  # of the values for which it names one
     probe_ids: dict[str, str] = field(default_factory=dict)  # of the values that come from a probe with an id
     stamp: Stamp | None = None
     is_fahrenheit: bool = False
-    is_battery_low: bool | None = None
+
+    def ids(self) -> dict[str, str]:
+        """What tells its sender from others on the same topic."""
+        names = [name for name in ID_FIELDS if name in self.values]
+        names = [*names, "model", "channel"] if names else []
+        return {name: as_text(self.values[name])[:40] for name in names if self.values.get(name) is not None}
 
 
-class StatusTopic(NamedTuple):
-    """Says online or offline."""
-
-    topic: str
-    reason: str  # a sentence on what offline means
-    restart_s: float = 0  # how much longer than a device's its restart may take
-    is_bridge: bool = False  # speaks for all of a system's devices
-
-
-class Format(ABC):
-    usual_topics: tuple[str, ...]  # on which any device of this format can be heard
-    repeats_cached_values = False
-
-    @abstractmethod
-    def topic(self, source: Source) -> str:
-        """Where its values come. It may hold wildcards."""
-
-    @abstractmethod
-    def status_topics(self, source: Source) -> list[StatusTopic]: ...
-
-    @abstractmethod
-    def parse(self, topic: str, payload: bytes) -> Message: ...
-
-    def recognise(self, name: str) -> str | None:
-        """The channel that a value fills with no line in `channels`.
-
-        Devices have many settings with names like `eco_temperature`, so only a plain name counts, perhaps numbered.
-        """
-        leaf = re.sub(r"[._]?l?\d+$(?<!co2)", "", name, flags=re.IGNORECASE).rpartition(".")[2]
-        match = find_channel(leaf)
-        is_plain = match and not match.other_words and find_channel(name)
-        return measured_channel(leaf) if is_plain else None
-
-
-def measured_channel(name: str) -> str | None:
-    match = find_channel(name)
-    is_lamp_setting = "brightness" in name.lower()
-    return match.channel if match and match.channel in RECOGNISED and not is_lamp_setting else None
-
-
-def decode_object(payload: bytes) -> dict[str, Any]:
-    """A number that JSON does not allow costs only its own value."""
-    text = _NOT_JSON.sub("null", payload.decode(errors="replace"))
+def decode(text: str) -> object:
+    """None if it is no JSON. A number that JSON does not allow costs only its own value."""
     try:
-        content = json.loads(_SURROGATE.sub("fffd", text), parse_int=float, strict=False)
+        return json.loads(_SURROGATE.sub("fffd", _NOT_JSON.sub("null", text)), parse_int=_whole, strict=False)
     except (ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict):
-        raise RefusedError("not a JSON object")
-    return content
+        return None
 
 
-def flatten(content: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+def _whole(digits: str) -> int | float:
+    return int(digits) if len(digits) <= MAX_WHOLE_DIGITS else float(digits)
+
+
+def flatten(content: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
     """`{"A": {"B": [7]}}` -> `{"A.B.1": 7}`."""
     leaves = {}
-    for key, item in content.items():
-        if isinstance(item, list):
-            item = {str(number): element for number, element in enumerate(item, 1)}
-        if not isinstance(item, dict):
-            leaves[prefix + key] = item
+    for key, item in content.items() if isinstance(content, dict) else enumerate(content, 1):
+        if not isinstance(item, dict | list):
+            leaves[f"{prefix}{key}"] = item
         elif depth < MAX_DEPTH:
             leaves |= flatten(item, f"{prefix}{key}.", depth + 1)
     return leaves
 
 
+def as_text(item: object) -> str:
+    """For comparing: 77, 77.0 and "77" are alike."""
+    return str(int(item) if isinstance(item, float) and item.is_integer() else item).strip()
+
+
+def is_alike(one: object, other: object) -> bool:
+    return as_text(one).casefold() == as_text(other).casefold()
+
+
 def to_value(item: object) -> Value:
     if isinstance(item, bool):
         return item
-    if not isinstance(item, str | float):
+    if not isinstance(item, str | int | float):
         return None
-    if isinstance(item, str) and item in SWITCH_STATES:
-        return SWITCH_STATES[item]
+    if isinstance(item, str) and item.strip().lower() in STATES:
+        return STATES[item.strip().lower()]
     try:
         number = float(item)
     except ValueError:
@@ -118,9 +95,13 @@ def to_value(item: object) -> Value:
     return number if isfinite(number) else None
 
 
+def is_failure(item: object) -> bool:
+    return str(item).strip().lower() in FAILURES
+
+
 def to_stamp(item: object) -> Stamp | None:
     """From ISO 8601, or Unix seconds or milliseconds."""
-    if isinstance(item, float) and 0 <= item < LATEST_UNIX_S * 1000:
+    if isinstance(item, int | float) and 0 <= item < LATEST_UNIX_S * 1000:
         return Stamp(round(item * 1000 if item < LATEST_UNIX_S else item), has_zone=True)
     if not isinstance(item, str):
         return None
@@ -129,9 +110,3 @@ def to_stamp(item: object) -> Stamp | None:
     except ValueError:
         return None
     return Stamp(round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000), moment.tzinfo is not None)
-
-
-def says_online(payload: bytes) -> bool | None:
-    """From `Online`, `offline` or `{"state": "offline"}`. None for anything else, such as a cleared topic."""
-    match = re.fullmatch(rb'\s*(?:\{\s*"state"\s*:\s*")?(on|off)line(?:".*)?\s*', payload[:200], re.IGNORECASE)
-    return match[1].lower() == b"on" if match else None

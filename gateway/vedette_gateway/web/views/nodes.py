@@ -68,7 +68,9 @@ def _node(backend: Backend, name: str, info: NodeInfo, view: NodeView, limits: l
         "state": info.state(any(incident.kind == "silent" for incident in still_open)),
         "learned": round(min(1, info.hours_learned / LEARNING_HOURS), 2),
         "last_reading": info.time and iso(info.time),
-        "is_overdue": bool(info.period_s and view.quiet_s > OVERDUE_PERIODS * info.period_s + 10),
+        "is_overdue": bool(
+            info.period_s and not view.may_be_quiet and view.quiet_s > OVERDUE_PERIODS * info.period_s + 10
+        ),
         "values": values,
         "value_times": {channel: iso((info.time or 0) - view.ages_ms.get(channel, 0)) for channel in values},
         "channels": channels,

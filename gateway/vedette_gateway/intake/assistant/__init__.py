@@ -1,0 +1,1 @@
+"""Home Assistant's own entities, by its WebSocket API."""
