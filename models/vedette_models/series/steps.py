@@ -13,7 +13,7 @@ from vedette_models.arrays import Ints
 from vedette_models.channels import channel
 from vedette_models.series.history import NO_COMPANION, Steps
 from vedette_models.series.neighbours import Neighbours
-from vedette_models.series.quantities import AIR, MIN_AIR_UNIT_SHARE, UNSCORED, Quantity, Scale, scale_of
+from vedette_models.series.quantities import AIR, MIN_AIR_UNIT_SHARE, Quantity, Scale, is_scored, scale_of
 from vedette_models.series.state import NEVER, Layout, States, new_state
 from vedette_models.series.state_table import StateTable
 
@@ -126,7 +126,7 @@ class Stepper:
         for name, value in values.items():
             feed = feeds.get(name)
             if feed is None:
-                if name in UNSCORED or channel(name).holds:
+                if not is_scored(name, value):
                     continue
                 feed = self._begin(node, name, slot, value)
             feed.add(time_ms, value)
