@@ -30,11 +30,11 @@ class HomeAssistant(Process):
             self.process = subprocess.Popen(command, stderr=errors, env={"PATH": os.environ["PATH"]})
         wait_for(lambda: (self.folder / "token").exists() or self.process.poll() is not None, 200)
         assert self.process.poll() is None, log.read_text()
-        self.token = (self.folder / "token").read_text()
+        self._admin_token, self.token = (self.folder / "token").read_text().split()
         return self
 
     def call(self, path, body=None):
-        headers = {"Authorization": f"Bearer {self.token}"}
+        headers = {"Authorization": f"Bearer {self._admin_token}"}
         request = urllib.request.Request(f"{self.url}/api/{path}", body and json.dumps(body).encode(), headers)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             return json.load(answer)

@@ -1,6 +1,7 @@
 """Runs under Home Assistant's own Python: its core on loopback, with no analytics, network discovery or frontend.
 
-Its folder holds `plan.json`, with the ports and the states of the past. It writes a token there once it is up.
+Its folder holds `plan.json`, with the ports and the states of the past. Once it is up, it writes there an
+administrator's token and an ordinary user's.
 """
 
 import asyncio
@@ -37,11 +38,14 @@ async def main(folder):
     for entity_id, state, attributes, time_s in plan["past"]:
         hass.states.async_set(entity_id, state, attributes, timestamp=time_s)
     await recorder.get_instance(hass).async_block_till_done()
-    user = await hass.auth.async_create_user("owner", group_ids=["system-admin"])
-    refresh = await hass.auth.async_create_refresh_token(
-        user, client_name="tests", token_type="long_lived_access_token", access_token_expiration=timedelta(days=1)
-    )
-    (folder / "token.new").write_text(hass.auth.async_create_access_token(refresh))
+    tokens = []
+    for group in ("system-admin", "system-users"):
+        user = await hass.auth.async_create_user(group, group_ids=[group])
+        refresh = await hass.auth.async_create_refresh_token(
+            user, client_name="tests", token_type="long_lived_access_token", access_token_expiration=timedelta(days=1)
+        )
+        tokens.append(hass.auth.async_create_access_token(refresh))
+    (folder / "token.new").write_text("\n".join(tokens))
     (folder / "token.new").rename(folder / "token")
     await asyncio.Event().wait()
 

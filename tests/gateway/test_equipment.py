@@ -121,7 +121,7 @@ def test_a_stop_after_a_long_run_is_over_once_it_cycles_and_hides_no_later_stop(
     running_share = np.select(spans, [0.3, 1, 0, 0.3], 0)
     first, second = alarms(detect(readings(a=plug(running_share, np.full(len(minutes), 70)))[::2]))
     assert (first.ending, minute(first.closed) < FAULT + 4 * DAY, second.closed) == ("recovered", True, None)
-    assert re.search(r"at about 1 for [5-7] h", summary(first))
+    assert re.search(r"at about 1 W for [5-7] h", summary(first))
 
 
 def test_a_stop_is_told_even_if_the_fridge_has_lately_stopped_so_often_that_it_is_no_longer_rare():

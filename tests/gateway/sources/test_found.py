@@ -119,6 +119,8 @@ def test_each_probe_of_a_device_is_a_node_of_its_own(house):
         ({"dev_cla": "power", "unit_of_meas": "kW"}, "0.08", {"power": 80}),
         ({"dev_cla": "pressure", "unit_of_meas": "inHg"}, "30", {"pressure": 1015.9167}),
         ({"dev_cla": None, "unit_of_meas": "°C"}, "3", {"temperature": 3}),
+        ({"dev_cla": "Temperature"}, "3", {"temperature": 3}),
+        ({"dev_cla": "weather", "unit_of_meas": "°C"}, "3", {"temperature": 3}),
         ({"dev_cla": "water", "unit_of_meas": "L", "stat_cla": "total_increasing"}, "7", {"counter": 7}),
         ({"dev_cla": "distance", "unit_of_meas": "cm"}, "80", {"tank_cm": 80}),
         ({"dev_cla": "signal_strength", "unit_of_meas": "dBm"}, "-60", None),
@@ -137,7 +139,8 @@ def test_a_withdrawn_announcement_vedettes_own_and_a_template_with_a_loop(house)
     site.retained(
         "homeassistant/device/vedette_home_milk/config", discovery("home", "milk", "Milk", ["temperature"], True)
     )
-    site.publish(sensor("a")[0], "")
+    site.publish(sensor("a")[0], "").publish(sensor("c")[0], '{"name": "c",}')
+    assert "not a JSON object" in site.unused()[sensor("c")[0]]["why"]
     assert {name: "no loops" in found.problem for name, found in site.found().items()} == {"b": True}
 
 
@@ -176,6 +179,7 @@ LEAVES = st.sampled_from(
         "\x00",
         "\n\"'",
         "\ud800",
+        "🧊",
         "{{ value }}",
     ]
 )

@@ -3,6 +3,7 @@
 from vedette_gateway.daemon.context import DaemonComponent, link_settings
 from vedette_gateway.intake.found.announcements import discovery_topics
 from vedette_gateway.intake.found.unannounced import USUAL_TOPICS
+from vedette_gateway.intake.messages import RefusedError
 from vedette_gateway.intake.topics import matches
 from vedette_gateway.settings.schema import HomeAssistant, Settings
 
@@ -54,10 +55,19 @@ class SensorSearch(DaemonComponent):
     def _hear(self, topic: str, payload: bytes) -> None:
         context = self.context
         if topic.startswith(self._prefix) and any(matches(pattern, topic) for pattern in self._announcing):
-            topics = context.finder.hear_announcement(topic.removeprefix(f"{self._prefix}/"), payload)
-            if self._is_looking:
-                self._link.scout_too(topics, "values")
+            self._hear_announcement(topic, payload)
             return
         gate = context.pipeline.gate
         may_be_old = self._link.is_retained or not self._link.is_connected or not self._is_looking
         context.finder.hear(topic, payload, None if may_be_old else gate.now_ms)
+
+    def _hear_announcement(self, topic: str, payload: bytes) -> None:
+        unused = self.context.pipeline.gate.unused
+        try:
+            topics = self.context.finder.hear_announcement(topic.removeprefix(f"{self._prefix}/"), payload)
+        except RefusedError as refusal:
+            unused.note(topic, "an announcement", [], str(refusal))
+            return
+        unused.forget(topic)
+        if self._is_looking:
+            self._link.scout_too(topics, "values")

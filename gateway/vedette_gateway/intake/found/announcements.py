@@ -9,6 +9,7 @@ import msgspec
 
 from vedette_gateway.intake.found.device import UNNAMED, Device, Sensor
 from vedette_gateway.intake.found.meanings import Entity, meaning_of
+from vedette_gateway.intake.messages import RefusedError
 from vedette_gateway.intake.sources import units
 from vedette_gateway.intake.sources.message import decode
 from vedette_gateway.intake.topics import OWN_TOPIC
@@ -66,9 +67,12 @@ def discovery_topics(prefix: str) -> list[str]:
 
 
 def read_announcement(topic: str, payload: bytes) -> list[Announced]:
-    """`topic` is without the prefix. What cannot be read, or watched, announces nothing."""
+    """`topic` is without the prefix. What cannot be watched is left out."""
     component, *ids, _ = topic.split("/")
-    config = _expanded(decode(payload.decode(errors="replace")) if len(payload) <= MAX_PAYLOAD_BYTES else None)
+    content = decode(payload.decode("utf-8-sig", errors="replace")) if len(payload) <= MAX_PAYLOAD_BYTES else None
+    if payload and not isinstance(content, dict):
+        raise RefusedError(f"not a JSON object of up to {MAX_PAYLOAD_BYTES:,} bytes")
+    config = _expanded(content)
     parts = {"_".join(ids[-1:]): config | {"platform": component}}
     if component == "device":
         components = list(_mapping(config.get("components")).items())[:MAX_COMPONENTS]
@@ -101,7 +105,7 @@ def _announced(key: str, config: Config, fallback_key: str) -> Announced | None:
     entity = Entity(
         is_binary=config["platform"] == "binary_sensor",
         name=name or _text(config, "device_class").replace("_", " "),
-        device_class=_text(config, "device_class"),
+        device_class=_text(config, "device_class").lower(),
         unit=_text(config, "unit_of_measurement"),
         state_class=_text(config, "state_class"),
         is_diagnostic=bool(config.get("entity_category")) or config.get("enabled_by_default") is False,

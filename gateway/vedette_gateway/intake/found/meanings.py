@@ -26,6 +26,7 @@ CONTACT_CLASSES = {
 }
 CONTACT_WORDS = CONTACT_CLASSES | dict.fromkeys(("leak", "flood", "water"), "leak") | {"contact": "door"}
 MINOR_CLASSES = ("voltage", "current", "frequency", "power_factor", "apparent_power", "reactive_power", "duration")
+OTHER_CLASSES = (*MINOR_CLASSES, "temperature_delta", "moisture", "energy_storage")  # whatever their unit
 USELESS_CLASSES = ("signal_strength", "timestamp", "date", "enum", "monetary", "connectivity", "update", "tamper")
 
 
@@ -53,7 +54,9 @@ def meaning_of(entity: Entity) -> Meaning | None:
     if entity.is_binary:
         known = CONTACT_CLASSES.get(entity.device_class)
         return Meaning(known) if known else Meaning("switch", is_minor=True)
-    name = SENSOR_CLASSES.get(entity.device_class) if entity.device_class else _by_unit(entity)
+    name = SENSOR_CLASSES.get(entity.device_class) or (
+        None if entity.device_class in OTHER_CLASSES else _by_unit(entity)
+    )
     is_derived = (
         name == "temperature" and not find_channel(entity.name) and any(map(is_qualifier, words_of(entity.name)))
     )

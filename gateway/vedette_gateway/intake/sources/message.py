@@ -18,7 +18,8 @@ FAILURES = ("none", "null", "nan", "inf", "-inf", "unknown", "unavailable")  # h
 ID_FIELDS = ("id", "mac", "device_id", "end_device_ids.device_id", "deviceInfo.devEui")
 LATEST_UNIX_S = 2**33  # a larger number is milliseconds
 _NOT_JSON = re.compile(r"(?<=[:\[,])\s*[-+]?(?:nan|inf|ovf)(?=\s*[,\]}])", re.IGNORECASE)  # as C libraries print them
-_SURROGATE = re.compile(r"(?<=\\u)[dD][89a-fA-F][0-9a-fA-F]{2}")  # a lone one could not be stored as text
+# A lone half could not be stored as text.
+_SURROGATES = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 Value = float | bool | None  # None from a sensor that has failed, and for text
 
@@ -52,7 +53,8 @@ class Message:
 def decode(text: str) -> object:
     """None if it is no JSON. A number that JSON does not allow costs only its own value."""
     try:
-        return json.loads(_SURROGATE.sub("fffd", _NOT_JSON.sub("null", text)), parse_int=_whole, strict=False)
+        text = _SURROGATES.sub(lambda found: found[1] or "\ufffd", _NOT_JSON.sub("null", text))
+        return json.loads(text, parse_int=_whole, strict=False)
     except (ValueError, RecursionError):
         return None
 
