@@ -12,7 +12,7 @@ from vedette.frames import Table, as_frame, named_columns, time_order, times_ms,
 from vedette_models.arrays import Doubles
 from vedette_models.bundles.file import Bundle, load_bundle, starter_path
 from vedette_models.errors import DataError, VedetteError
-from vedette_models.tables.features import DEFAULT_PERIOD_MS, period_of
+from vedette_models.tables.features import DEFAULT_PERIOD_MS, MIN_ROWS, period_of
 from vedette_models.tables.model import MachineModel, Rows, check_size, latest_rows, learn_machines
 from vedette_models.tables.names import find_channels
 from vedette_models.tables.scoring import TableScorer
@@ -103,7 +103,10 @@ def fit(frame: Table, *, name: str = "machine", updates: int = 0, seed: int = 0)
     `name` is the machine's node on a gateway, where a model replaces the one of the same name and columns.
     With `updates`, the network is first trained further on these rows, from `seed`. That needs the `cloud` extra.
     """
-    frame = as_frame(frame)
+    return learn(as_frame(frame), name, updates, seed, MIN_ROWS)
+
+
+def learn(frame: pd.DataFrame, name: str, updates: int, seed: int, min_rows: int) -> Model:
     order = time_order(frame)
     columns = named_columns(frame)
     numeric = {column: label for column, label in columns.items() if frame[label].dtype.kind in "biuf"}
@@ -117,14 +120,9 @@ def fit(frame: Table, *, name: str = "machine", updates: int = 0, seed: int = 0)
     times = times_ms(frame)
     period_ms = DEFAULT_PERIOD_MS if times is None else period_of(times)
     machines = {name: latest_rows(Rows(values[:, has_values], None if times is None else times[order]))}
-    check_size(machines, channels)
+    check_size(machines, channels, min_rows)
     network = _trained_further(machines[name], updates, seed) if updates else load_bundle(starter_path("sensors"))
     return Model(learn_machines(network, machines, channels, period_ms))
-
-
-def load(path: str | PathLike[str]) -> Model:
-    """A bundle that `Model.save` wrote, or that `vedette train sensors` made of a machine's log."""
-    return Model(load_bundle(Path(path)))
 
 
 def _trained_further(rows: Rows, n_updates: int, seed: int) -> Bundle:

@@ -11,7 +11,7 @@ from harness.gateway import START_MS
 from harness.influx import HttpStub, InfluxDb, forward
 from harness.pipeline import FakeClock
 from vedette_cloud.retraining import influxql
-from vedette_cloud.retraining.history import from_influx
+from vedette_cloud.retraining.influx_history import from_influx
 from vedette_gateway.outputs.influx import incident_line, reading_line
 from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, node_source

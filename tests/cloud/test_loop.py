@@ -35,7 +35,8 @@ from tests.support.datasets import CIC_39, write_cic, write_smd
 from tests.support.node_site import make_board
 from vedette_cloud.publishing.hub import Hub
 from vedette_cloud.retraining import job
-from vedette_cloud.retraining.history import History, from_influx, from_store
+from vedette_cloud.retraining.history import History, from_store
+from vedette_cloud.retraining.influx_history import from_influx
 from vedette_cloud.retraining.job import Job, Site
 from vedette_cloud.training.restadm.network import Plan, train_network
 from vedette_firmware.credentials import read_credentials

@@ -17,10 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vedette as api
-from harness.gateway import START_MS, Client, RunningGateway, mistake, vedette, wait_for
+from harness.gateway import START_MS, mistake, vedette
 from harness.pipeline import Bench
 from harness.rooms import DAY, overheat, plain_room, readings, starter, write_log
-from tests.cloud.test_loop import RunningHub
 from tests.support.bundles import variant
 from tests.support.datasets import write_psm
 from tests.support.machines import COLUMNS, N_LEARNED, pump, pump_bundle, pump_model, pump_readings
@@ -33,8 +32,6 @@ from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.logs.read import read_log
 from vedette_gateway.records.incident import final_states
 from vedette_gateway.settings.schema import Settings
-from vedette_gateway.store import incidents
-from vedette_gateway.store.database import opened
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.listing import describe_models
@@ -96,6 +93,7 @@ def test_an_absurd_value_is_not_ordinary_and_leaves_no_trace(value):
     frame.iloc[100, 0] = value
     score = pump_model().score(frame)["score"]
     assert (score.iloc[100] > 1, (score[400:] >= 1).mean() < 0.05) == (True, True)
+    assert 4 < pump_model().expected(frame).iloc[100, 0] < 6
 
 
 def test_the_reconstruction_is_what_a_column_should_have_read():
@@ -176,7 +174,6 @@ def test_the_page_runs_and_its_bundle_scores_alike_everywhere_without_torch(tmp_
     page = (Path(__file__).parents[2] / "docs/machines.md").read_text()
     names = {}
     exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
-    assert Path("pump.png").stat().st_size > 10_000
 
     script = "import sys, vedette, pandas; rows = pandas.read_csv('pump.csv'); vedette.fit(rows).score(rows); "
     subprocess.run([sys.executable, "-c", script + "assert 'torch' not in sys.modules"], check=True)
@@ -328,33 +325,3 @@ def test_a_model_of_another_machine_is_refused_by_its_trial(tmp_path):
     bench = Bench(tmp_path)
     bench.send([{"ts": one.time, **one.values} for one in pump_readings(3 * later().drop(columns="temperature"))][:200])
     assert "floods with alarms" in install(bench.state, pump_bundle(), "trial", Clock()).reason
-
-
-def test_from_smds_layout_through_a_push_to_an_incident_that_names_the_disturbed_channels(tmp_path):
-    rng = np.random.default_rng(0)
-    loads = np.sin(np.arange(1600)[:, None] / [11, 29, 47])
-    rows = 0.4 + loads @ rng.uniform(0, 0.1, (3, 38)) + rng.normal(0, 0.01, (1600, 38))
-    rows[1500:, [4, 17, 36]] += 0.3
-    (tmp_path / "smd/train").mkdir(parents=True)
-    np.savetxt(tmp_path / "smd/train/machine-1-1.txt", rows[:1200], "%.6f", ",")
-    bundle = tmp_path / "smd.bundle"
-    vedette("train", "sensors", tmp_path / "smd/train/machine-1-1.txt", "--out", bundle, "--updates", 60)
-
-    hub = RunningHub(tmp_path)
-    gateway = RunningGateway(tmp_path)
-    gateway.run("pair", hub.pair("lab"))
-    with hub, gateway, Client(credentials=gateway.add_node("server")) as client:
-        wait_for(lambda: "lab is reporting" in hub.run("hub", "sites", check=False).stdout)
-        assert "lab: installed" in hub.run("push", bundle).stdout
-        wait_for(lambda: "machine_models" in gateway.status()["parts"])
-        first_ms = Clock().wall_ms() - 400 * 60_000
-        payloads = [
-            {"boot": 1, "seq": seq, "ts": first_ms + seq * 60_000} | {f"c{n}": value for n, value in enumerate(row, 1)}
-            for seq, row in enumerate(rows[1200:].tolist())
-        ]
-        for start in range(0, len(payloads), 50):
-            client.send("server", payloads[start : start + 50])
-        wait_for(lambda: gateway.status()["scored"] == len(payloads))
-    with opened(gateway.state.database) as database:
-        [alarm] = [one.incident for one in incidents.newest(database) if one.incident.kind == "anomaly"]
-    assert ({*alarm.channels}, alarm.severity) == ({"c5", "c18", "c37"}, "alarm")

@@ -1,7 +1,7 @@
 """vedette evaluate"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 
@@ -29,6 +29,7 @@ Updates = Annotated[int | None, typer.Option(min=1, help="Training updates for e
 
 @app.command("smd", help="The Server Machine Dataset.")
 @app.command("psm", help="Pooled Server Metrics.")
+@app.command("tsb-ad", help="A file of TSB-AD, or a folder of them.")
 def series(
     context: typer.Context,
     folder: Folder,
@@ -41,14 +42,18 @@ def series(
     seed: Seed = 0,
     seeds: Seeds = 1,
     ray: Ray = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="MACHINE", help="Just this machine of SMD.")] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="MACHINE", help="Just this machine or file.")] = None,
     updates: Updates = None,
     epochs: Annotated[int, typer.Option(min=1, help="Under the paper's protocol.")] = 100,
 ) -> None:
-    from vedette_cloud.datasets.series import Layout, load_series
+    from vedette_cloud.datasets.series import Layout, load_series, scaled
 
-    layout: Layout = "smd" if context.info_name == "smd" else "psm"
+    layout = cast(Layout, context.info_name)
+    if layout == "tsb-ad" and protocol == "paper":
+        raise VedetteError("the paper's protocol is for SMD and PSM")
     data = load_series(layout, folder, only or ())
+    if layout == "tsb-ad" and not model:  # a saved model has learned the files' own units
+        data = list(map(scaled, data))
 
     from vedette_cloud.studies.report import Report, choose
     from vedette_cloud.studies.series.methods import ABLATIONS, METHODS, PAPER_ABLATIONS, saved

@@ -22,14 +22,16 @@ def retrain(
     ] = None,
     hub: HubOption = None,
     site: Annotated[list[str] | None, typer.Option(help="Only this site of the hub.")] = None,
-    kind: Annotated[Literal["sensors", "traffic"], typer.Option(help="Which model.")] = "sensors",
+    kind: Annotated[
+        Literal["sensors", "traffic"], typer.Option(help="Rooms and machines, or the network.")
+    ] = "sensors",
     traffic_data: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Labelled captures, or a benchmark set.")
     ] = None,
     start: Annotated[
         Path | None, typer.Option("--from", metavar="BUNDLE", help="The model to beat [default: the one in use].")
     ] = None,
-    days: Annotated[float, typer.Option(min=7, max=400, help="How much history to read.")] = 60,
+    days: Annotated[float, typer.Option(min=7, max=400, help="How much history to read.")] = 180,
     effort: Annotated[float, typer.Option(min=0.001, max=100, help="Scales the length of training.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the sites as Ray tasks.")] = None,
@@ -39,7 +41,7 @@ def retrain(
 
     from vedette_cloud.datasets.captures import find_captures, label_capture
     from vedette_cloud.publishing.hub import Hub
-    from vedette_cloud.retraining.job import Job
+    from vedette_cloud.retraining.job import FAILED, Job
     from vedette_cloud.retraining.sites import find_sites
     from vedette_gateway.state import State
     from vedette_models.bundles.file import load_bundle
@@ -59,9 +61,8 @@ def retrain(
         with FileLock(folder.path / "retrain.lock", timeout=0):
             reports = job.run_on_tables(sites, traffic_data) if traffic_data and not captures else job.run(sites)
             for report in reports:
-                site_name = report.parent.name
-                if site_name not in job.failures:
-                    print(f"{report.read_text('utf-8')}\n(kept as {report})\n")
+                if FAILED not in (text := report.read_text("utf-8")):
+                    print(f"{text}\n(kept as {report})\n")
     except Timeout:
         raise VedetteError("another retraining is running in this hub") from None
     if job.failures:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from vedette_cloud.datasets import own_tables
-from vedette_cloud.datasets.files import csv_options, files_under, plain_name, reading
+from vedette_cloud.datasets.cells import values_in
+from vedette_cloud.datasets.files import csv_chunks, csv_options, files_under, naming, plain_name, reading
 from vedette_cloud.datasets.schemas import (
     FEATURES,
     LABEL_COLUMNS,
@@ -25,7 +26,7 @@ from vedette_cloud.datasets.schemas import (
 from vedette_cloud.datasets.table import ATTACK, Table
 from vedette_models.arrays import Floats
 from vedette_models.errors import DataError
-from vedette_models.traffic.classifier import BENIGN, finite
+from vedette_models.traffic.classifier import BENIGN, LARGEST, finite
 from vedette_models.traffic.columns import Column
 
 ROWS_PER_CLASS = 80_000  # the paper's cap
@@ -42,6 +43,7 @@ class Loaded:
     counts: dict[str, int]  # of rows, and of what was wrong with them
     paths: list[Path]  # `table.files` points into this
     notes: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # the classes as a user's own table writes them
 
     def usable_columns(self, paper: bool) -> list[str]:
         """The paper uses all of the CIC columns and ten of NetFlow's. Otherwise those that leak are left out."""
@@ -69,8 +71,9 @@ def load_tables(
     counts = Counter(dict.fromkeys(("rows", "infinite_cells", "empty_cells", "unlabelled_rows"), 0))
     reservoirs: dict[str, _Reservoir] = defaultdict(lambda: _Reservoir(rows_per_class))
     rng = np.random.default_rng(0)
+    spellings: dict[str, str] = {}
     for file_number, path in enumerate(files):
-        for values, labels in _chunks(path, schema if labelled else None, columns, counts):
+        for values, labels in _chunks(path, schema, labelled, columns, counts):
             n_rows = len(values)
             chunk = _Rows(
                 keys=rng.random(n_rows),
@@ -80,16 +83,20 @@ def load_tables(
             )
             counts["rows"] += n_rows
             for label, rows in labels.groupby(labels).indices.items():
-                class_name = ATTACK if binary and label != BENIGN else str(label)
+                class_name = own_tables.class_of(str(label)) if schema.name == OWN.name else str(label)
+                class_name = ATTACK if binary and class_name != BENIGN else class_name
+                spellings.setdefault(class_name, str(label))
                 reservoirs[class_name].add(chunk.take(rows))
             if len(reservoirs) > MAX_CLASSES:
                 raise DataError(f"{path}: its labels name over {MAX_CLASSES} classes; --binary joins all attacks")
-    if reservoirs and schema is OWN and BENIGN not in reservoirs:
+    if reservoirs and schema.name == OWN.name and BENIGN not in reservoirs:
         raise DataError(f"{paths[0]}: no row is labelled as ordinary; call that class `benign`, `normal` or 0")
     if not reservoirs:
         raise DataError(f"{paths[0]}: the tables hold no labelled rows")
     table = _to_table({name: reservoir.sample() for name, reservoir in reservoirs.items()}, columns)
-    return Loaded(table, schema, dict(counts) | _count_flaws(table), files, notes)
+    table = replace(table, categories=schema.categories, has_missing=schema.name == OWN.name).select(columns)
+    labels_written = [] if binary else [spellings.get(name, name) for name in table.classes]
+    return Loaded(table, schema, dict(counts) | _count_flaws(table), files, notes, labels_written)
 
 
 def load_unlabelled(path: Path) -> Table:
@@ -192,18 +199,20 @@ def _own_files(
     largest = max(labelled, key=lambda file: file.stat().st_size)
     with reading(largest):
         sample = pd.read_csv(largest, nrows=SAMPLE_ROWS, low_memory=False, **csv_options(largest))
-    columns = tuple(own_tables.feature_columns(sample.rename(columns=official_name)))
+    sample = sample.rename(columns=str.strip)
+    columns = tuple(own_tables.feature_columns(sample))
+    categories = tuple(own_tables.category_columns(sample[list(columns)]))
     if not 0 < len(columns) <= MAX_COLUMNS:
-        raise DataError(
-            f"{largest} has {len(columns)} numeric columns to learn from, and 1 to {MAX_COLUMNS} are needed"
-        )
-    files = [file for file in labelled if set(columns) <= set(headers[file])]
+        raise DataError(f"{largest} has {len(columns)} columns to learn from, and 1 to {MAX_COLUMNS} are needed")
+    files = [file for file in labelled if set(map(official_name, columns)) <= set(headers[file])]
     notes = [f"{file.name} was left out: its columns differ from the other files'." for file in headers.keys() - files]
     label = own_tables.label_column(headers[largest])
     notes.append(f"The classes are taken from {label}.")
-    if unused := [name for name in headers[largest] if name not in (*columns, label)]:
-        notes.append(f"These are text, or may give the label away, and are no input: {', '.join(unused)}.")
-    return files, OWN, columns, sorted(notes)
+    if unused := [name for name in sample.columns if name not in (*columns, label)]:
+        notes.append(f"These may give the label away, and are no input: {', '.join(unused)}.")
+    if categories:
+        notes.append(f"These are read as categories: {', '.join(categories)}.")
+    return files, replace(OWN, categories=categories), columns, sorted(notes)
 
 
 def _header(path: Path) -> list[str]:
@@ -215,38 +224,24 @@ def _header(path: Path) -> list[str]:
 
 
 def _chunks(
-    path: Path, schema: Schema | None, columns: tuple[str, ...], counts: Counter[str]
+    path: Path, schema: Schema, labelled: bool, columns: tuple[str, ...], counts: Counter[str]
 ) -> Iterator[tuple[Floats, "pd.Series[str]"]]:
-    """Values and their classes. Without a schema, labels are not read and every row counts as benign."""
-    with reading(path), pd.read_csv(path, chunksize=ROWS_PER_CHUNK, low_memory=False, **csv_options(path)) as chunks:
-        for chunk in chunks:
-            chunk = chunk.rename(columns=official_name).dropna(how="all")
-            labels = _labels(chunk, path, schema) if schema else pd.Series(BENIGN, index=chunk.index)
-            counts["unlabelled_rows"] += int(labels.isna().sum())
-            cells = chunk.loc[labels.notna(), list(columns)]
-            values = cells.apply(_numbers).to_numpy(np.float64)
-            counts["infinite_cells"] += int(np.isinf(values).sum())
-            counts["empty_cells"] += int(np.isnan(values).sum())
-            yield finite(values), labels.dropna()
-
-
-def _numbers(cells: "pd.Series[Any]") -> "pd.Series[float]":
-    numbers = pd.to_numeric(cells, errors="coerce")
-    if numbers.dtype == cells.dtype:
-        return numbers
-    wrong = cells[numbers.isna() & cells.notna()]
-    if len(wrong):
-        raise ValueError(f"row {wrong.index[0] + 1} of {cells.name} holds {wrong.iloc[0]!r}, which is no number")
-    return numbers
+    """Values and their labels. Unless it is `labelled`, every row counts as benign."""
+    for chunk in csv_chunks(path, ROWS_PER_CHUNK):
+        chunk = chunk.rename(columns=official_name)
+        labels = _labels(chunk, path, schema) if labelled else pd.Series(BENIGN, index=chunk.index)
+        counts["unlabelled_rows"] += int(labels.isna().sum())
+        with naming(path):
+            values = values_in(chunk[labels.notna()], columns, schema.categories)
+        counts["infinite_cells"] += int(np.isinf(values).sum())
+        counts["empty_cells"] += int(np.isnan(values).sum())
+        yield values.clip(-LARGEST, LARGEST) if schema.name == OWN.name else finite(values), labels.dropna()
 
 
 def _labels(chunk: pd.DataFrame, path: Path, schema: Schema) -> "pd.Series[str]":
-    if schema is OWN:
-        return (
-            chunk[str(own_tables.label_column(list(chunk.columns)))]
-            .map(str, "ignore")
-            .map(own_tables.class_of, "ignore")
-        )
+    if schema.name == OWN.name:
+        labels = chunk[str(own_tables.label_column(list(chunk.columns)))]
+        return labels.map(lambda label: str(label).strip().removesuffix(".0"), "ignore")
     by_lower_case = {str(name).lower(): name for name in chunk.columns}
     label_columns = [by_lower_case[name] for name in LABEL_COLUMNS if name in by_lower_case]
     if not label_columns:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from vedette_gateway.logs.text import OPENERS
 from vedette_models.errors import DataError
 
@@ -41,6 +43,22 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (ValueError, EOFError, OSError, csv.Error, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise DataError(f"{path}: {str(error).strip().splitlines()[0]}") from error
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name before a complaint about its cells."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from error
+
+
+def csv_chunks(path: Path, n_rows: int) -> Iterator[pd.DataFrame]:
+    """Without the empty rows."""
+    with reading(path), pd.read_csv(path, chunksize=n_rows, low_memory=False, **csv_options(path)) as chunks:
+        for chunk in chunks:
+            yield chunk.dropna(how="all")
 
 
 def csv_options(path: Path) -> dict[str, Any]:

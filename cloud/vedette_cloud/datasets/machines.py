@@ -45,9 +45,9 @@ def benchmark_rows(folder: Path) -> MachineRows:
     """Its test files are not read."""
     layout = find_layout(folder)
     if layout is None:
-        raise DataError(f"{folder} holds neither SMD nor PSM")
+        raise DataError(f"{folder} holds neither SMD, PSM nor TSB-AD")
     series = load_series(layout, folder, with_test=False)
     if len({machine.channels for machine in series}) > 1:
-        raise DataError(f"{folder}: the machines differ in their number of columns")
+        raise DataError(f"{folder}: the machines differ in their columns")
     rows = {machine.name: Rows(machine.train.astype(float)) for machine in series}
     return MachineRows(rows, series[0].channels, series[0].period_ms)

@@ -1,9 +1,11 @@
 """What the columns and labels mean in a flow table of no known data set."""
 
 import re
+from typing import Any
 
 import pandas as pd
 
+from vedette_cloud.datasets.cells import MISSING_MARKS
 from vedette_cloud.datasets.table import ATTACK
 from vedette_models.traffic.classifier import BENIGN
 
@@ -16,10 +18,12 @@ BENIGN_LABELS = re.compile(r"0(\.0*)?|false|no|(benign|normal|legit|legitimate|o
 ATTACK_LABELS = re.compile(r"1(\.0*)?|true|yes")
 # These tell who or when, and so a test bed's few attackers from the rest.
 IDENTIFYING_WORD = re.compile(
-    r"(src|source|dst|dest|destination|flow|s|d|ds)?(id|ip|ipv4|ipv6|addr|address|mac|port)"
+    r"(src|source|dst|dest|destination|flow|s|d|ds)?(id|ip|ipv4|ipv6|addr|address|mac)"
     r"|uid|index|unnamed|ts|timestamp|date|datetime|stime|ltime|pkseqid"
 )
 TIME_NAMES = frozenset({"time", "start", "end", "start_time", "end_time", "frame_time", "no"})
+ADDRESS = r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}"  # or a time of day
+CATEGORY_WORD = re.compile(r"(src|source|dst|dest|destination|s|d|ds)?port|proto|protocol")
 MIN_NUMERIC_SHARE = 0.9  # of a column's filled cells
 
 
@@ -29,8 +33,13 @@ def label_column(columns: list[str]) -> str | None:
 
 
 def feature_columns(sample: pd.DataFrame) -> list[str]:
-    """The numeric columns of a table's first rows that are neither labels nor identifiers."""
-    return [name for name in sample.columns if _may_be_feature(name) and _is_numeric(sample[name])]
+    """The columns of a table's first rows that are neither labels nor identifiers."""
+    return [name for name in sample.columns if _may_be_feature(name) and not _holds_addresses(sample[name])]
+
+
+def category_columns(sample: pd.DataFrame) -> list[str]:
+    """Those that hold text, or name a protocol or a port. A rate such as `same_src_port_rate` is a number."""
+    return [name for name in sample.columns if _names_category(name) or _holds_text(sample[name])]
 
 
 def class_of(label: str) -> str:
@@ -44,9 +53,20 @@ def _may_be_feature(name: str) -> bool:
     return "_".join(words) not in {*LABEL_COLUMNS, *TIME_NAMES} and not any(map(IDENTIFYING_WORD.fullmatch, words))
 
 
-def _is_numeric(cells: "pd.Series[float]") -> bool:
-    filled = cells.dropna()
-    return len(filled) > 0 and bool(pd.to_numeric(filled, errors="coerce").notna().mean() >= MIN_NUMERIC_SHARE)
+def _names_category(name: str) -> bool:
+    words = [word for word in _words(name) if word not in ("type", "number", "num", "no")]
+    return bool(words and CATEGORY_WORD.fullmatch(words[-1]))
+
+
+def _holds_text(cells: "pd.Series[Any]") -> bool:
+    filled = cells[~cells.isin(MISSING_MARKS)].dropna()
+    if filled.empty:  # Zeek's text columns may be so for thousands of rows
+        return bool(cells.notna().any())
+    return bool(pd.to_numeric(filled, errors="coerce").notna().mean() < MIN_NUMERIC_SHARE)
+
+
+def _holds_addresses(cells: "pd.Series[Any]") -> bool:
+    return bool(cells.dropna().astype(str).str.fullmatch(ADDRESS).sum() > len(cells) / 2)
 
 
 def _words(name: str) -> list[str]:

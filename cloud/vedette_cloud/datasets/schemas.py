@@ -42,6 +42,7 @@ class Schema:
     datasets: tuple[Dataset, ...]
     signature: tuple[str, ...]  # columns by which it is recognised
     leaks: tuple[str, ...]  # columns that give the label away
+    categories: tuple[str, ...] = ()
 
 
 # The window size, and so `Number` and all sums, was chosen by class. The older `IAT` is the time of recording.
@@ -49,11 +50,12 @@ _OLDER_LEAKS = ("IAT", "Number", "Weight", "Tot sum")
 _SUMS = ("Number", "Tot sum", "ack_count", "syn_count", "fin_count", "rst_count")
 # These identify the test bed's few attacking machines.
 _IDENTIFIERS = ("L4_SRC_PORT", "L4_DST_PORT", "MIN_TTL", "MAX_TTL", "DNS_QUERY_ID")
+SERVICE_PORT = "L4_DST_PORT"  # the studies leave it out, and a model that is made for use reads it
 SCHEMAS = (
     Schema("cic39", ("ciciot2023",), ("Time_To_Live", "Header_Length"), _SUMS),
     Schema("cic46", ("ciciot2023",), ("flow_duration", "Magnitue"), _OLDER_LEAKS),
     Schema("cic45", ("ciciomt2024",), ("IGMP", "Magnitue"), _OLDER_LEAKS),
-    Schema("netflow", ("netflow",), ("IN_BYTES", "OUT_PKTS"), _IDENTIFIERS),
+    Schema("netflow", ("netflow",), ("IN_BYTES", "OUT_PKTS"), _IDENTIFIERS, ("PROTOCOL", "L7_PROTO", SERVICE_PORT)),
 )
 OWN = Schema("flows", ("flows",), (), ())
 _SPELLINGS = {name.lower(): name for name in FEATURES} | {"magnitude": "Magnitue"}

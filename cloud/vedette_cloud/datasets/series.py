@@ -1,23 +1,24 @@
-"""Reads SMD and PSM in their official layouts, plain or compressed."""
+"""Reads SMD, PSM and TSB-AD in their official layouts, plain or compressed."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from vedette_cloud.datasets.files import csv_options, plain_name, reading
+from vedette_cloud.datasets.files import csv_options, files_under, plain_name, reading
 from vedette_models.arrays import Flags, Floats
 from vedette_models.channels import MAX_MAGNITUDE
 from vedette_models.errors import DataError
 from vedette_models.tables.features import DEFAULT_PERIOD_MS
 from vedette_models.tables.names import numbered_channel
 
-Layout = Literal["smd", "psm"]
+Layout = Literal["smd", "psm", "tsb-ad"]
 MIN_TRAINING_STEPS = 200
+_TSB_AD_NAME = re.compile(r".*_tr_(?P<n_train>\d+)(_1st_\d+)?\.csv")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Series:
-    """Channels lie roughly between 0 and 1. The test steps follow the training steps."""
+    """The test steps follow the training steps."""
 
     name: str
     channels: tuple[str, ...]
@@ -67,10 +68,14 @@ def find_layout(folder: Path) -> Layout | None:
     """Which benchmark `folder` holds, if any."""
     if _machines(folder):
         return "smd"
-    return "psm" if _find(folder, "test_label.csv") else None
+    if _find(folder, "test_label.csv"):
+        return "psm"
+    return "tsb-ad" if _tsb_ad_files(folder) else None
 
 
 def load_series(layout: Layout, folder: Path, only: Sequence[str] = (), *, with_test: bool = True) -> list[Series]:
+    if layout == "tsb-ad":
+        return _tsb_ad(folder, only, with_test)
     if not folder.is_dir():
         raise DataError(f"{folder}: no such folder")
     if layout == "psm":
@@ -111,6 +116,38 @@ def _psm(folder: Path, with_test: bool) -> Series:
     if not with_test:
         return make_series("psm", train, len(train), np.zeros(0, bool))
     return make_series("psm", _join("psm", train, read("test")), len(train), _flags("psm", read("test_label")))
+
+
+def _tsb_ad_files(path: Path) -> dict[str, Path]:
+    """By their names, without the endings."""
+    files = [file for file in files_under(path) if _TSB_AD_NAME.fullmatch(plain_name(file).name)]
+    return {file.name[: len(plain_name(file).stem)]: file for file in files}
+
+
+def _tsb_ad(path: Path, only: Sequence[str], with_test: bool) -> list[Series]:
+    """Each file is one series, in its own units. Its name gives the number of rows to train on."""
+    files = _tsb_ad_files(path)
+    if not files:
+        raise DataError(f"{path}: TSB-AD's files have names such as 001_NAB_id_1_Facility_tr_1007_1st_2014.csv")
+    if unknown := set(only) - set(files):
+        raise DataError(f"{path} has no {min(unknown)}")
+    series = []
+    for name in only or files:
+        frame = _numbers(files[name], header=0).rename(columns=str.strip)
+        if frame.shape[1] < 2 or frame.columns[-1].lower() != "label":
+            raise DataError(f"{files[name]}: its last column must be `Label`, after those with the values")
+        n_train = int(name.lower().rpartition("_tr_")[2].partition("_")[0])
+        if n_train > len(frame):
+            raise DataError(f"{files[name]} has {len(frame)} rows, and its name gives {n_train} to train on")
+        frame = frame if with_test else frame[:n_train]
+        series.append(make_series(name, frame.iloc[:, :-1], n_train, _flags(name, frame.iloc[n_train:, -1:])))
+    return series
+
+
+def scaled(series: Series) -> Series:
+    """So that the training steps lie roughly between 0 and 1, as the baselines need."""
+    low, high = np.quantile(series.train, [0.001, 0.999], axis=0)
+    return replace(series, values=((series.values - low) / np.where(high > low, high - low, 1)).astype(np.float32))
 
 
 def _join(name: str, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:

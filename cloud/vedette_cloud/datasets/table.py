@@ -16,11 +16,13 @@ ATTACK = "Attack"  # the name of all attacks as one class
 
 @dataclass(frozen=True)
 class Table:
-    values: Floats  # (n_rows, n_columns), all finite
+    values: Floats  # (n_rows, n_columns), all finite unless it `has_missing`
     labels: Ints  # (n_rows,): positions in `classes`
     files: Ints  # (n_rows,): the number of each row's file; rows of one file keep its order
     columns: tuple[str, ...]
     classes: tuple[str, ...]  # benign comes first
+    categories: tuple[str, ...] = ()  # the columns whose numbers only stand for categories
+    has_missing: bool = False  # here or in later rows of its kind
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,7 +40,8 @@ class Table:
 
     def select(self, columns: Sequence[str]) -> "Table":
         positions = [self.columns.index(name) for name in columns]
-        return replace(self, values=self.values.take(positions, axis=1), columns=tuple(columns))
+        categories = tuple(name for name in self.categories if name in columns)
+        return replace(self, values=self.values.take(positions, axis=1), columns=tuple(columns), categories=categories)
 
     def binary(self) -> "Table":
         """With all attacks as one class."""

@@ -15,25 +15,37 @@ from vedette_cloud.parallel import run_each
 from vedette_cloud.retraining.alignment import fit_to_site
 from vedette_cloud.retraining.challenger import check_enough, compare, train_challenger
 from vedette_cloud.retraining.history import History, load_history, save_history
-from vedette_cloud.retraining.task import RoomVerdict, Task, Verdict
+from vedette_cloud.retraining.task import SensorVerdict, Task, Verdict
 from vedette_cloud.retraining.traffic import retrain_on_tables
 from vedette_gateway.store.cursors import fingerprint
+from vedette_models.bundles.feature_sets import is_machine_bundle
 from vedette_models.bundles.file import Bundle, load_bundle
 from vedette_models.errors import DataError
 from vedette_models.files import write_atomically
 
 STALE_AFTER_S = 3 * 86_400  # an older interrupted job starts afresh, on newer data
+FAILED = "Nothing was published:"
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
+    """One model of one site."""
+
     name: str
     current: Bundle
     source: str  # where its history is from, for the report
     source_version: str = ""  # changes when the owner corrects the source
     read: Callable[[], History]
     publish: Callable[[Bundle], str]  # returns what became of it
+
+    @property
+    def role(self) -> str:
+        return f"machine-{self.current.id}" if is_machine_bundle(self.current) else self.current.manifest.kind
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.role}" if is_machine_bundle(self.current) else self.name
 
 
 @dataclass(kw_only=True)
@@ -47,11 +59,12 @@ class Job:
 
     def run(self, sites: list[Site]) -> Iterator[Path]:
         """Yields each site's report. A site that fails is noted in `failures`, and the others go on."""
-        by_name = {site.name: site for site in sites}
+        by_name = {site.title: site for site in sites}
         tasks = {}
         for site in sites:
             with self._noting_failure(site):
-                tasks[site.name] = self._prepare(site)
+                if task := self._prepare(site):
+                    tasks[site.title] = task
 
         untrained = [task for task in tasks.values() if not task.challenger]
         for task, bundle in self._run_tasks(train_challenger, untrained):
@@ -62,11 +75,12 @@ class Job:
         for task, verdict in self._run_tasks(compare, trained):
             assert task.challenger
             site = by_name[task.site]
+            challenger = verdict.bundle if isinstance(verdict, SensorVerdict) else task.challenger
             with self._noting_failure(site):
-                yield self._conclude(site, task.challenger, verdict, task.history.notes)
+                yield self._conclude(site, challenger, verdict, task.history.notes)
 
         for name, error in self.failures.items():
-            yield self._report(by_name[name], [f"Nothing was published: {error}"])
+            yield self._report(by_name[name], [f"{FAILED} {error}"])
             if isinstance(error, DataError):  # next time there will be more
                 shutil.rmtree(self._work_folder(by_name[name]), ignore_errors=True)
 
@@ -88,7 +102,7 @@ class Job:
         try:
             yield
         except Exception as error:
-            self.failures[site.name] = error
+            self.failures[site.title] = error
 
     def _run_tasks(self, function: Callable[[Task], Result], tasks: list[Task]) -> Iterator[tuple[Task, Result]]:
         """Here or on Ray. Yields the tasks that succeed, and notes the others."""
@@ -102,23 +116,24 @@ class Job:
         """A job resumes only with the same inputs."""
         capture_sizes = [len(capture.values) for capture in self.captures]
         inputs = f"{site.source} {site.source_version} {site.current.id} {self.seed} {self.effort} {capture_sizes}"
-        return self.folder / "jobs" / site.name / f"{site.current.manifest.kind}-{fingerprint(inputs)}"
+        return self.folder / "jobs" / site.name / f"{site.role}-{fingerprint(inputs)}"
 
-    def _prepare(self, site: Site) -> Task:
+    def _prepare(self, site: Site) -> Task | None:
+        """None for a machine's model that no node is scored by, as when a newer one has taken them over."""
         work = self._work_folder(site)
         history_path = work / "history.npz"
         challenger_path = work / "challenger.bundle"
         if history_path.exists() and time.time() - history_path.stat().st_mtime < STALE_AFTER_S:
             kept = "the history and the model" if challenger_path.exists() else "the history"
-            print(f"{site.name}: resuming with {kept} from before", file=sys.stderr)
+            print(f"{site.title}: resuming with {kept} from before", file=sys.stderr)
         else:
-            for stale in work.parent.glob(f"{site.current.manifest.kind}-*"):
+            for stale in work.parent.glob(f"{site.role}-*"):
                 shutil.rmtree(stale)
             content = io.BytesIO()
             save_history(site.read(), content)
             write_atomically(history_path, content.getvalue())
         task = Task(
-            site=site.name,
+            site=site.title,
             history=load_history(history_path),
             current=site.current,
             seed=self.seed,
@@ -126,12 +141,16 @@ class Job:
             captures=self.captures,
             challenger=load_bundle(challenger_path) if challenger_path.exists() else None,
         )
+        if is_machine_bundle(site.current) and not task.history.machines:
+            shutil.rmtree(work)
+            print(f"{site.title}: no node has its channels, so it is left as it is", file=sys.stderr)
+            return None
         check_enough(task)
         return task
 
-    def _conclude(self, site: Site, challenger: Bundle, verdict: Verdict | RoomVerdict, notes: list[str]) -> Path:
+    def _conclude(self, site: Site, challenger: Bundle, verdict: Verdict | SensorVerdict, notes: list[str]) -> Path:
         """Publishes the challenger if it is better, and writes the report."""
-        kept = self.folder / "reports" / site.name / f"latest-{site.current.manifest.kind}.bundle"
+        kept = self.folder / "reports" / site.name / f"latest-{site.role}.bundle"
         challenger.save(kept)
         if verdict.current is None:
             result = f"The new model is the first of its kind. {site.publish(challenger)}"
@@ -150,9 +169,8 @@ class Job:
         return report
 
     def _report(self, site: Site, paragraphs: list[str]) -> Path:
-        kind = site.current.manifest.kind
         timestamp = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime())
-        path = self.folder / "reports" / site.name / f"{timestamp}-{kind}.md"
-        heading = f"# {site.name}: the {kind} model, retrained from {site.source}"
+        path = self.folder / "reports" / site.name / f"{timestamp}-{site.role}.md"
+        heading = f"# {site.name}: the {site.role} model, retrained from {site.source}"
         write_atomically(path, ("\n\n".join([heading, *paragraphs]) + "\n").encode())
         return path

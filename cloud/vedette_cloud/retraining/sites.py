@@ -7,6 +7,7 @@ from pathlib import Path
 from vedette_cloud.publishing.client import HubClient, describe
 from vedette_cloud.publishing.hub import Hub
 from vedette_cloud.retraining import history
+from vedette_cloud.retraining.influx_history import from_influx
 from vedette_cloud.retraining.job import Site
 from vedette_gateway.commands.requests import send
 from vedette_gateway.commands.types import ReloadModels
@@ -16,9 +17,11 @@ from vedette_gateway.state import State
 from vedette_gateway.times import Clock
 from vedette_gateway.updates.install import install
 from vedette_gateway.updates.model_store import ModelStore
+from vedette_gateway.updates.site_status import SiteStatus
 from vedette_models.bundles.feature_sets import is_machine_bundle
 from vedette_models.bundles.file import Bundle, Kind, load_bundle, starter_path
 from vedette_models.errors import VedetteError
+from vedette_models.tables.model import MachineModel
 
 PUSH_WAIT_S = 600
 
@@ -34,8 +37,6 @@ def find_sites(
     start: Bundle | None,
 ) -> list[Site]:
     """With neither a gateway's folder nor logs, it is the hub's sites, or else this machine's gateway."""
-    if start and is_machine_bundle(start):
-        raise VedetteError("retraining is for rooms and traffic; a machine's model follows its machine by itself")
     if state and logs:
         raise VedetteError("the history comes from logs or from --state, and not both")
     if not state and not logs and not hub.exists():
@@ -48,27 +49,37 @@ def find_sites(
 
     version = f"{[(log.stat().st_size, log.stat().st_mtime) for log in logs]} {options}"
 
-    def site(name: str, current: Bundle, publish: Callable[[Bundle], str], influx: Influx | None = None) -> Site:
-        if state:
-            source = str(state.path)
-            read = partial(history.from_store, state, days)
-        elif logs:
-            source = ", ".join(map(str, logs))
-            read = partial(history.from_logs, logs, options, days, current)
-        elif influx and kind == "sensors":
-            source = f"InfluxDB's bucket {influx.bucket}"
-            read = partial(history.from_influx, influx, name, days)
-        else:
-            source = "captures"
-            read = partial(history.History)
-        return Site(name=name, current=current, source=source, source_version=version, read=read, publish=publish)
+    def retrained(
+        name: str, in_use: list[Bundle], publish: Callable[[Bundle], str], influx: Influx | None = None
+    ) -> list[Site]:
+        """One for each model in use, or for `start` alone."""
+        bundles = [start] if start else in_use
+        machines = {bundle.id: MachineModel(bundle) for bundle in bundles if is_machine_bundle(bundle)}
+        sites = []
+        for current in bundles:
+            wanted = history.Wanted(machines.get(current.id), list(machines.values()))
+            read: Callable[[], history.History]
+            if state and kind == "traffic":
+                source, read = str(state.path), partial(history.traffic_from_store, state)
+            elif state:
+                source, read = str(state.path), partial(history.from_store, state, days, wanted)
+            elif logs:
+                source = ", ".join(map(str, logs))
+                read = partial(history.from_logs, logs, options, days, current, wanted)
+            elif influx and kind == "sensors":
+                source = f"InfluxDB's bucket {influx.bucket}"
+                read = partial(from_influx, influx, name, days, wanted=wanted)
+            else:
+                source, read = "captures", history.History
+            sites.append(
+                Site(name=name, current=current, source=source, source_version=version, read=read, publish=publish)
+            )
+        return sites
 
     if state and not names:
-        current = start or ModelStore(state.existing().models).active(kind, lambda bundle: bundle)
-        return [site(state.settings().site, current, partial(_install, state))]
+        return retrained(state.settings().site, _on_gateway(state, kind), partial(_install, state))
     if logs and not names:
-        current = start or load_bundle(starter_path(kind))
-        return [site("logs", current, lambda _: "There is no --site to push it to.")]
+        return retrained("logs", [load_bundle(starter_path(kind))], lambda _: "There is no --site to push it to.")
 
     influx = hub.settings().influx
     if not (state or logs or influx or kind == "traffic"):
@@ -76,17 +87,27 @@ def find_sites(
             f"{hub.settings_file} has no [influx] section to read history from; add one, or give logs or --state"
         )
     with HubClient.connected(hub) as client:
-        in_use = {
-            name: (kind == "sensors" and status.room_model) or status.models.get(kind, "starter")
-            for name, status in client.statuses.items()
-        }
-    sites = []
-    for name in names or hub.sites():
-        # A model that was installed by hand is unknown here. The gateway's own trial still guards it.
-        known = [path for path in (hub.path / "bundles").glob("*.bundle") if path.stem == in_use.get(name)]
-        current = start or load_bundle(known[0] if known else starter_path(kind))
-        sites.append(site(name, current, partial(_push, hub, name), influx))
-    return sites
+        statuses = dict(client.statuses)
+    return [
+        site
+        for name in names or hub.sites()
+        for site in retrained(name, _as_reported(hub, statuses.get(name), kind), partial(_push, hub, name), influx)
+    ]
+
+
+def _on_gateway(state: State, kind: Kind) -> list[Bundle]:
+    store = ModelStore(state.existing().models)
+    machines = [load_bundle(store.path(name)) for name in store.in_use(kind) if store.is_machine(name)]
+    return [store.active(kind, lambda bundle: bundle), *machines]
+
+
+def _as_reported(hub: Hub, status: SiteStatus | None, kind: Kind) -> list[Bundle]:
+    """A model that was installed by hand is unknown here. The gateway's own trial still guards it."""
+    known = {path.stem: path for path in (hub.path / "bundles").glob("*.bundle")}
+    main = status and ((kind == "sensors" and status.room_model) or status.models.get(kind))
+    machines = status.machine_models if status and kind == "sensors" else []
+    paths = [known.get(main or "", starter_path(kind)), *(known[name] for name in machines if name in known)]
+    return list(map(load_bundle, paths))
 
 
 def _install(state: State, bundle: Bundle) -> str:

@@ -38,7 +38,10 @@ class Score(msgspec.Struct):
         return str(self.false_alarms), f"{self.caught:.1%}"
 
 
-class RoomVerdict(msgspec.Struct):
+class SensorVerdict(msgspec.Struct):
+    """On a room's or a machine's model."""
+
+    bundle: Bundle  # the new one
     current: Measure
     challenger: Measure
     is_better: bool

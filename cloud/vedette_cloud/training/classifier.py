@@ -34,6 +34,7 @@ class Recipe:
     weight_decay: float = 0.01
     muon: bool = False  # for the hidden layers' matrices, in place of AdamW
     keep_last: bool = False  # and not the best epoch
+    by_loss: bool = False  # the best epoch has the least loss, since few rows give a coarse F1
 
 
 RECIPES: dict[Preset, Recipe] = {
@@ -116,9 +117,10 @@ def fit(
         curves.training_loss.append(total_loss / updates_per_epoch)
         curves.validation_loss.append(validation_loss)
         curves.validation_f1.append(f1)
-        if recipe.keep_last or f1 >= max(curves.validation_f1):
+        merits = np.negative(curves.validation_loss) if recipe.by_loss else np.array(curves.validation_f1)
+        if recipe.keep_last or merits[-1] >= merits.max():
             best_weights = copy.deepcopy(validated.state_dict())
-        best_epoch = int(np.argmax(curves.validation_f1))
+        best_epoch = int(merits.argmax())
         if epoch - best_epoch >= recipe.patience:
             break
         if not recipe.anneal:

@@ -9,7 +9,7 @@ import numpy as np
 from vedette_cloud.datasets.captures import CLASSES, Labelled, generated, to_table
 from vedette_cloud.datasets.table import Table
 from vedette_cloud.training.classifier import fit, recipe_for
-from vedette_cloud.training.transformer import new_transformer, resume_transformer, to_bundle
+from vedette_cloud.training.transformer import new_transformer, require_benign, resume_transformer, to_bundle
 from vedette_models.arrays import Floats
 from vedette_models.bundles.file import Bundle
 from vedette_models.errors import BundleError, DataError
@@ -53,6 +53,7 @@ def train_host_model(
     n_recorded = _n_rows(recorded)
     n_repeats = int(np.clip(RECORDED_SHARE * _n_rows(scenes) / max(n_recorded, 1), 1, MAX_REPEATS))
     train = to_table(scenes + recorded * n_repeats, classes)
+    require_benign(train)
     validation = to_table(generated(max(n_scenes // 10, 8), (seed, _VALIDATION)), classes)
 
     recipe = recipe_for(preset, epochs or EPOCHS, CLASS_WEIGHTS if class_weights is None else class_weights)

@@ -17,7 +17,7 @@ from vedette_gateway.settings.schema import Sensitivity
 from vedette_models.arrays import Doubles, decode_array, encode_array
 from vedette_models.series.quantities import Quantity, Scale
 from vedette_models.tables import learning
-from vedette_models.tables.model import MachineModel
+from vedette_models.tables.model import MachineModel, model_for
 from vedette_models.tables.names import match_channels
 from vedette_models.tables.scoring import Memory
 
@@ -99,7 +99,7 @@ class Machines:
     """A node is taken up by the newest model that suits it, from the reading that shows enough of its channels."""
 
     def __init__(self, models: Sequence[MachineModel], sensitivity: Sensitivity) -> None:
-        self._models = {model.id: model for model in reversed(models)}
+        self._models = models
         self._factor = policy.SENSITIVITY_FACTORS[sensitivity]
         self._machines: dict[str, _Machine] = {}  # by node
         self._seen: dict[str, dict[str, None]] = defaultdict(dict)  # each node's channels, in order
@@ -141,7 +141,7 @@ class Machines:
         saved = msgspec.msgpack.decode(content, type=_Saved, dec_hook=decode_array) if content else None
         self.forget(node)
         if saved:
-            model = self._model_for(node, list(filter(None, saved.names)))
+            model = model_for(self._models, node, list(filter(None, saved.names)))
             if model and model.id == saved.model:
                 self._machines[node] = _Machine(model, saved)
 
@@ -159,14 +159,10 @@ class Machines:
         present = list(self._seen[node])
         if node in self._machines:
             self._machines[node].note_names(present)
-        elif model := self._model_for(node, present):
+        elif model := model_for(self._models, node, present):
             names = match_channels(model.features.channels, present)
             memory = model.scorer(node, _table(names, [values])[0]).memory
             self._machines[node] = _Machine(model, _Saved(model.id, names, memory, np.zeros(len(names))))
-
-    def _model_for(self, node: str, channels: Sequence[str]) -> MachineModel | None:
-        suitable = [model for model in self._models.values() if model.suits(node, channels)]
-        return max(suitable, key=lambda model: node in model.memories, default=None)
 
 
 def _table(names: Sequence[str | None], readings_values: Sequence[dict[str, float]]) -> Doubles:

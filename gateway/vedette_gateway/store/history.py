@@ -1,14 +1,15 @@
 """A node's stored history, for trials and retraining."""
 
 from array import array
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, repeat
 from math import inf, nan
+from typing import NamedTuple
 
 import numpy as np
 
 from vedette_gateway.records.incident import Incident
-from vedette_gateway.records.node import NodeInfo
+from vedette_gateway.records.pause import Pause, Span
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import incidents, readings
 from vedette_gateway.store.database import Database, get_number
@@ -16,17 +17,27 @@ from vedette_gateway.store.in_force import SettingsHistory
 from vedette_gateway.store.nodes import current_nodes
 from vedette_gateway.store.rollups import first_id_of_last_hours
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
-from vedette_models.arrays import Doubles, Ints
+from vedette_models.arrays import Doubles, Flags, Ints
 from vedette_models.rooms.recording import Recording, record
 
 # A fault starts before its incident opens; a slow one, hours before.
 LEAD_MS = {"anomaly": 3 * HOUR_MS, "limit": HOUR_MS, "sensor_fault": 3 * HOUR_MS, "wifi_attack": 10 * MINUTE_MS}
 
 
-def without_faults(
-    times_ms: Ints, values: Doubles, channels: list[str], faults: Iterable[Incident]
-) -> Recording | None:
+class NodeRows(NamedTuple):
+    """One node's readings."""
+
+    times_ms: Ints
+    values: Doubles  # (n_readings, n_channels), with NaN where missing
+    channels: list[str]
+
+    def take(self, rows: Flags) -> "NodeRows":
+        return NodeRows(self.times_ms[rows], self.values[rows], self.channels)
+
+
+def without_faults(rows: NodeRows, faults: Iterable[Incident]) -> NodeRows:
     """An anomaly that never grew past a notice stays in: it did no harm, and a model is to learn to pass it by."""
+    times_ms, values, channels = rows
     keep = np.ones(len(times_ms), bool)
     for fault in faults:
         if fault.kind in LEAD_MS and (fault.kind, fault.severity) != ("anomaly", "notice"):
@@ -35,35 +46,46 @@ def without_faults(
                 values[np.ix_(during, np.isin(channels, fault.channels))] = nan
             else:
                 keep &= ~during
-    return record(times_ms[keep], values[keep], channels)
+    return rows.take(keep)
+
+
+def recordings(nodes: Iterable[tuple[str, NodeRows]]) -> dict[str, Recording]:
+    return {node: recording for node, rows in nodes if (recording := record(*rows))}
 
 
 def stored_history(database: Database, days: float, max_nodes: int | None = None) -> dict[str, Recording]:
+    """Of the first nodes by name."""
+    return recordings(islice(stored_rows(database, days), max_nodes))
+
+
+def stored_rows(
+    database: Database, days: float, is_wanted: Callable[[str, list[str]], bool] = lambda node, channels: True
+) -> Iterator[tuple[str, NodeRows]]:
     """Each node's last days, without its pauses and the faults that the owner has not called normal."""
-    nodes = current_nodes(database)
-    names = sorted(name for name, info in nodes.items() if not info.retired and info.time is not None)[:max_nodes]
     in_force = SettingsHistory(database, Settings())
-    recordings = {name: _node_history(database, in_force, name, nodes[name], days) for name in names}
-    return {name: recording for name, recording in recordings.items() if recording}
+    for node, info in sorted(current_nodes(database).items()):
+        if not info.retired and info.time is not None and is_wanted(node, info.channels):
+            span = (info.time - int(days * DAY_MS), info.time + 1)
+            rows = _read(database, node, info.channels, span)
+            rows = rows.take(~is_paused(rows.times_ms, in_force.pauses(node, span)))
+            yield node, without_faults(rows, incidents.faults(database, node))
 
 
-def _node_history(
-    database: Database, in_force: SettingsHistory, node: str, info: NodeInfo, days: float
-) -> Recording | None:
-    if info.retired or info.time is None:
-        return None
-    since_ms = info.time - int(days * DAY_MS)
-    first_id = first_id_of_last_hours(database, node, int(days * 24) + 2)
+def is_paused(times_ms: Ints, pauses: Iterable[Pause]) -> Flags:
+    paused = np.zeros(len(times_ms), bool)
+    for pause in pauses:
+        paused |= (pause.start <= times_ms) & (times_ms < pause.end)
+    return paused
+
+
+def _read(database: Database, node: str, channels: list[str], span: Span) -> NodeRows:
+    start_ms, end_ms = span
+    first_id = first_id_of_last_hours(database, node, (end_ms - start_ms) // HOUR_MS + 2)
     after_id = get_number(database, "checkpoint") if first_id is None else first_id - 1
     times = array("q")
     values = array("d")
-    for _, page in readings.pages(database, after_id, node=node, span=(since_ms, info.time + 1)):
+    for _, page in readings.pages(database, after_id, node=node, span=span):
         for reading in page:
             times.append(reading.time)
-            values.extend(map(reading.values.get, info.channels, repeat(nan)))
-    table = np.array(values).reshape(len(times), len(info.channels))
-    times_ms = np.array(times)
-    keep = np.ones(len(times_ms), bool)
-    for pause in in_force.pauses(node, (since_ms, info.time + 1)):
-        keep &= (times_ms < pause.start) | (times_ms >= pause.end)
-    return without_faults(times_ms[keep], table[keep], info.channels, incidents.faults(database, node))
+            values.extend(map(reading.values.get, channels, repeat(nan)))
+    return NodeRows(np.array(times), np.array(values).reshape(len(times), len(channels)), channels)

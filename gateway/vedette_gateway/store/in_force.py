@@ -40,6 +40,10 @@ class SettingsHistory:
     def latest(self) -> Settings:
         return self.eras[-1].settings
 
+    @property
+    def has_pauses(self) -> bool:
+        return bool(self._single) or any(era.settings.pauses for era in self.eras)
+
     def limits(self, node: str, span: Span) -> list[tuple[Span, Limit]]:
         def own(settings: Settings) -> list[Limit]:
             return [limit for limit in settings.limits_by_node() if limit.node in (None, node)]

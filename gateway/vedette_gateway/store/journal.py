@@ -38,6 +38,12 @@ def settings_changes(database: Database, limit: int = -1) -> list[SettingsChange
     return [change for _, change in _records(database, "settings", SettingsChange, limit=limit)]
 
 
+def revision(database: Database) -> tuple[int, list[Pause]]:
+    """It changes whenever the settings or the pauses do, and is far quicker to read than all the settings."""
+    [n_changes] = database.execute("SELECT count(*) FROM events WHERE what = 'settings'").fetchone()
+    return n_changes, pauses(database)
+
+
 def add_pause(database: Database, pause: Pause) -> None:
     _add(database, "pause", pause.start, pause)
 

@@ -71,6 +71,7 @@ class SiteStatus(msgspec.Struct):
     version: str | None = None
     firmware: dict[str, int] = {}  # how many nodes run each
     room_model: str | None = None  # the one in use, where the newest under `models` may be a machine's
+    machine_models: list[str] = []  # in use, oldest first
     shadows: dict[str, str] = {}
     orders: dict[str, OrderResult] = {}  # the last of each kind
     watch: Watch | None = None  # None is no all-clear: the site has not said
@@ -92,6 +93,7 @@ def site_status(
         version=version("vedette"),
         firmware=dict(firmware.most_common(MAX_LISTED)),
         room_model=for_rooms[0] if for_rooms else "starter",
+        machine_models=[name for name in model_store.in_use("sensors") if name not in for_rooms],
         shadows={kind: slot.shadow for kind, slot in index.slots.items() if slot.shadow},
         orders=order_results(state),
     )

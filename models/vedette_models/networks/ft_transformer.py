@@ -6,6 +6,7 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
+from vedette_models.networks.cells import CategoryTokens, RawNumbers
 from vedette_models.networks.encoder import EncoderLayer
 
 Preset = Literal["edge", "paper"]
@@ -20,6 +21,9 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True):
     d_feed_forward: int
     dropout: float
     n_bins: int  # of each column's piecewise-linear embedding; 0 for the paper's linear tokens on z-scores
+    categories: tuple[int, ...] = ()  # the positions of the columns that hold them
+    n_known: int = 0  # categories, in the column that has most
+    takes_missing: bool = False
 
 
 def preset(name: Preset, *, n_columns: int, n_classes: int) -> Architecture:
@@ -111,11 +115,19 @@ class FtTransformer(nn.Module):
         super().__init__()
         self.architecture = architecture
         d_token = architecture.d_token
+        self.category_columns = list(architecture.categories)
+        self.number_columns = [
+            column for column in range(architecture.n_columns) if column not in self.category_columns
+        ]
+        n_numbers = len(self.number_columns)
+        n_categories = len(self.category_columns)
         self.tokens = (
-            PiecewiseTokens(architecture.n_columns, d_token, architecture.n_bins)
+            PiecewiseTokens(n_numbers, d_token, architecture.n_bins)
             if architecture.n_bins
-            else LinearTokens(architecture.n_columns, d_token)
+            else LinearTokens(n_numbers, d_token)
         )
+        self.raw = RawNumbers(n_numbers, d_token) if architecture.takes_missing else None
+        self.categories = CategoryTokens(n_categories, architecture.n_known, d_token) if n_categories else None
         self.class_token = nn.Parameter(torch.randn(1, 1, d_token) * d_token**-0.5)
         self.layers = nn.ModuleList(
             EncoderLayer(d_token, architecture.n_heads, architecture.d_feed_forward, architecture.dropout)
@@ -127,9 +139,26 @@ class FtTransformer(nn.Module):
             nn.Linear(architecture.d_feed_forward, architecture.n_classes),
         )
 
+    def fit_tokens(self, rows: Tensor) -> None:
+        """Takes the scales and the known categories from the training rows."""
+        if self.categories:
+            self.categories.fit(rows[:, self.category_columns])
+        if self.number_columns:
+            numbers = rows[:, self.number_columns]
+            if self.raw:
+                self.raw.fit(numbers)
+                numbers = self.raw(numbers)
+            self.tokens.fit(numbers)
+
     def represent(self, rows: Tensor) -> Tensor:
         """(batch, n_columns) -> the class token's final state, (batch, d_token)."""
-        hidden = torch.cat([self.tokens(rows), self.class_token.expand(rows.shape[0], -1, -1)], dim=1)
+        tokens = []
+        if self.categories:
+            tokens.append(self.categories(rows[:, self.category_columns]))
+            rows = rows[:, self.number_columns] if self.number_columns else rows
+        if self.number_columns:
+            tokens.append(self.tokens(self.raw(rows)) + self.raw.marks(rows) if self.raw else self.tokens(rows))
+        hidden = torch.cat([*tokens, self.class_token.expand(rows.shape[0], -1, -1)], dim=1)
         for layer in self.layers:
             hidden = layer(hidden, last_only=layer is self.layers[-1])
         return hidden[:, 0]  # the last layer left only the class token

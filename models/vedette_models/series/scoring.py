@@ -24,6 +24,7 @@ IN_GRAINS, IN_UNITS, OF_JITTER, OF_WINDOW = range(N_OUTPUTS)
 ERROR_UNITS = 4
 MAX_OUTPUT = 12
 LEAST_ERROR = 0.03  # so that a window far from all that is usual counts, even if the network takes it as it is
+MILD_OUTPUTS = np.array([0, 0, 0, 0.025], np.float32)  # about what it says of nearly every mild step
 LEVEL_WEIGHT = 0.6  # against jitter, which nature makes less often
 SIZE_WEIGHT = 0.3
 # A channel of unknown kind may be a switch, whose every move is abrupt. So its last hours count, more than its step.
@@ -45,6 +46,7 @@ class Scores(NamedTuple):
 class Reconstructor(NamedTuple):
     network: Callable[[Floats], list[Floats]]
     uses_rbf: bool = True  # the studies take it out
+    mild_dissimilarity: float = 0  # up to this, the network is not asked
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Reconstructor":
@@ -58,7 +60,7 @@ class Reconstructor(NamedTuple):
         """Moves the states on by one of `history.passes`. A step that is plainly ordinary is its own reconstruction."""
         errors, doubts, oddness = np.zeros((3, len(steps.series)), np.float32)
         for numbers, seen in observe.advance(layout, states, steps):
-            [outputs] = self.network(make_tokens(layout, states, seen))
+            outputs = self._outputs(layout, states, seen)
             outputs = np.where(np.isfinite(outputs), outputs.clip(-MAX_OUTPUT, MAX_OUTPUT), np.nan)
             outputs[:, OF_JITTER] *= seen.distances[:, Distance.HOUR_JITTER] > OWN_JITTER
             sizes = np.sinh(outputs[:, IN_UNITS]) * np.sqrt(np.tanh(abs(outputs[:, IN_GRAINS])))
@@ -70,6 +72,16 @@ class Reconstructor(NamedTuple):
             doubts[numbers] = np.maximum(doubts[numbers], is_far_out)
             observe.note_oddness(states, seen, oddness[numbers])
         return Scores(errors, doubts, oddness)
+
+    def _outputs(self, layout: Layout, states: States, seen: Seen) -> Floats:
+        if not self.mild_dissimilarity:
+            return self.network(make_tokens(layout, states, seen))[0]
+        is_asked = dissimilarity(seen.distances) > self.mild_dissimilarity
+        outputs = np.tile(MILD_OUTPUTS, (len(is_asked), 1))
+        if is_asked.any():
+            asked = Seen._make(column[is_asked] for column in seen)
+            [outputs[is_asked]] = self.network(make_tokens(layout, states, asked))
+        return outputs
 
 
 def _whole_error(outputs: Floats, sizes: Floats) -> Floats:

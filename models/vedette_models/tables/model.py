@@ -1,6 +1,6 @@
 """A machine's model: RESTADM's network, and the memories of one or more machines that have the same channels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
@@ -76,13 +76,18 @@ class MachineModel:
         return TableScorer(self.features, self.reconstructor, memory)
 
 
+def model_for(models: Sequence[MachineModel], node: str, channels: Collection[str]) -> MachineModel | None:
+    """The newest that suits it, and one that has learned it by name before any other. `models` are oldest first."""
+    suitable = [model for model in reversed(models) if model.suits(node, channels)]
+    return max(suitable, key=lambda model: node in model.memories, default=None)
+
+
 def learn_machines(network: Bundle, machines: Mapping[str, Rows], channels: tuple[str, ...], period_ms: int) -> Bundle:
-    """A machine's bundle, with the network of the starter or of any other RESTADM."""
+    """A machine's bundle, with the network of the starter or of any other RESTADM. Call `check_size` first."""
     refuse_if_retired(network)
     if network.manifest.feature_set not in (NODE_FEATURE_SET, MACHINE_FEATURE_SET):
         raise BundleError("a machine's model can start only from a RESTADM")
     machines = {name: latest_rows(rows) for name, rows in machines.items()}
-    check_size(machines, channels)
     features = features_for(channels, period_ms, min(len(rows.values) for rows in machines.values()))
     reconstructor = Reconstructor.of(network)
     calibration = Calibration({name: learn(features, reconstructor, *rows) for name, rows in machines.items()})
@@ -101,11 +106,11 @@ def latest_rows(rows: Rows) -> Rows:
     return Rows(rows.values[kept], None if rows.times_ms is None else rows.times_ms[kept])
 
 
-def check_size(machines: Mapping[str, Rows], channels: tuple[str, ...]) -> None:
+def check_size(machines: Mapping[str, Rows], channels: tuple[str, ...], min_rows: int = MIN_ROWS) -> None:
     if len(channels) > MAX_CHANNELS:
         raise DataError(f"there are {len(channels)} channels, and a model takes at most {MAX_CHANNELS}")
     if len(machines) > (most := min(MAX_MACHINES, MAX_SERIES // len(channels))):
         raise DataError(f"there are {len(machines)} machines, and a model of such machines takes at most {most}")
     for name, rows in machines.items():
-        if len(rows.values) < MIN_ROWS:
-            raise DataError(f"{name} has {len(rows.values)} rows with values, and at least {MIN_ROWS} are needed")
+        if (n_rows := np.isfinite(rows.values).any(axis=1).sum()) < min_rows:
+            raise DataError(f"{name} has {n_rows} rows with values, and at least {min_rows} are needed")

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from vedette_models.arrays import Doubles, Ints, hold, recur
+from vedette_models.arrays import Doubles, Floats, Ints, hold, recur
 from vedette_models.channels import MAX_MAGNITUDE
-from vedette_models.series import history
+from vedette_models.series import history, usual
+from vedette_models.series.history import Steps
 from vedette_models.series.packing import PackedStates, pack, unpack
 from vedette_models.series.scoring import Reconstructor, Scores
 from vedette_models.tables.features import TableFeatures
@@ -18,11 +19,15 @@ from vedette_models.tables.relations import Relations
 from vedette_models.tables.rows import Position, place
 
 ROWS_AT_ONCE = 8192
+# Among many columns some are always a little odd, and each counts for little. The network's time goes to the others.
+WIDE_COLUMNS = (4, 28)
+MILD_DISSIMILARITY = 1.0
 SMOOTHING_KEEP = 0.8  # a step
 MISSING_KEEP = 0.95  # a slot, for a column that has no value
 # Machines shift for good, and some columns are odd by nature. So oddness is divided by its own average.
 HABIT_KEEP = 0.998  # a step
 HABIT_ODDNESS = 0.15  # an average of so much halves it
+FAR_WRONG_UNITS = 2
 MAX_HABIT = 10  # so that one wild value dulls nothing
 
 
@@ -67,7 +72,8 @@ class TableScorer:
         self.features = features
         self.memory = memory
         self.states = unpack(memory.states, features.layout, 2 * len(features.channels))
-        self._reconstructor = reconstructor
+        mild = float(np.interp(len(features.channels), WIDE_COLUMNS, (0, MILD_DISSIMILARITY)))
+        self._reconstructor = reconstructor._replace(mild_dissimilarity=mild)
 
     def saved(self) -> Memory:
         return msgspec.structs.replace(self.memory, states=pack(self.states, compress=True))
@@ -101,11 +107,14 @@ class TableScorer:
         steps, rows, advances = place(self.features, memory.relations, memory.position, values, times_ms)
         step_scores = np.zeros((len(Scores._fields), len(steps.series)))
         for numbers in history.passes(self.features.layout, self.states, steps):
-            step_scores[:, numbers] = self._reconstructor.score(self.features.layout, self.states, steps.take(numbers))
+            part = steps.take(numbers)
+            scores = self._reconstructor.score(self.features.layout, self.states, part)
+            step_scores[:, numbers] = self._reconstruction(part, scores.errors), scores.doubts, scores.oddness
         own = slice(len(rows))
         cells = (rows, steps.series[own])
-        errors, doubts, oddness = np.zeros((3, *values.shape))
-        errors[cells], doubts[cells], oddness[cells] = step_scores[:, own]
+        doubts, oddness = np.zeros((2, *values.shape))
+        expected = np.full(values.shape, np.nan)
+        expected[cells], doubts[cells], oddness[cells] = step_scores[:, own]
         slots = np.zeros(values.shape, int)
         slots[cells] = steps.slots[own]
 
@@ -118,7 +127,15 @@ class TableScorer:
         memory.habits = habits[-1]
         memory.averages = averages[-1]
         parts, lasting_parts = averages.swapaxes(0, 1) / memory.threshold
-        return TableScores(parts, lasting_parts.sum(axis=1), doubts, values - errors, slots)
+        return TableScores(parts, lasting_parts.sum(axis=1), doubts, expected, slots)
+
+    def _reconstruction(self, steps: Steps, errors: Floats) -> Doubles:
+        """The network falls short of an error of many ranges. So what it finds far wrong ends in the usual range."""
+        expected = steps.levels - errors
+        wrong = np.flatnonzero(abs(errors) > FAR_WRONG_UNITS * self.states["unit"][steps.series])
+        if len(wrong):
+            expected[wrong] = expected[wrong].clip(*usual.usual_range(self.states, steps.series[wrong]))
+        return expected
 
 
 def _in_parts(n_rows: int) -> Iterator[slice]:

@@ -16,15 +16,20 @@ SITE_FLAGGED_SHARE = 0.001
 MIN_SITE_ROWS = 1000  # for a threshold
 LARGEST = 1e30  # leaves room in 32 bits
 
+Label = str | int | float | bool
+
 
 class Features(msgspec.Struct, frozen=True):
     columns: list[str]
+    categories: list[str] = []  # the columns that hold them
+    takes_missing: bool = False  # as NaN. Otherwise a missing cell is zero
 
 
 class Calibration(msgspec.Struct, frozen=True):
     classes: list[str]
     threshold: float  # the probability of attack at which a row raises an incident
     ordinary: list[float]  # a typical benign row, against which decisions are explained
+    labels: list[Label] = []  # the classes as the user's own table wrote them
 
 
 def finite(values: Floats | Doubles) -> Floats:
@@ -36,17 +41,26 @@ class Classifier:
     def __init__(self, bundle: Bundle) -> None:
         if bundle.manifest.kind != "traffic":
             raise BundleError(f"this is a bundle for {bundle.manifest.kind}, and traffic needs one of its own")
-        self.columns = bundle.part("features", Features).columns
+        self.features = bundle.part("features", Features)
+        self.columns = self.features.columns
         calibration = bundle.part("calibration", Calibration)
         self.classes = calibration.classes
+        self.labels: Sequence[Label] = calibration.labels or calibration.classes
         self.threshold = calibration.threshold
         self._ordinary = np.array(calibration.ordinary, np.float32)
         self._network = Network(bundle)
         columns_fit = self._network.row_shape == self._ordinary.shape == (len(self.columns),)
         classes_fit = bundle.test_outputs[0].shape[1:] == (len(self.classes),)
-        if not (columns_fit and classes_fit and BENIGN in self.classes):
+        may_lack_benign = self.features.takes_missing  # only a table's own model does, and no gateway runs one
+        classes_fit &= len(self.labels) == len(self.classes) and (BENIGN in self.classes or may_lack_benign)
+        if not (columns_fit and classes_fit):
             raise BundleError("the bundle's columns and classes do not fit its network")
-        self.benign = self.classes.index(BENIGN)
+
+    @property
+    def benign(self) -> int:
+        if BENIGN not in self.classes:
+            raise BundleError("none of the bundle's classes is ordinary traffic")
+        return self.classes.index(BENIGN)
 
     def positions(self, available: Sequence[str]) -> list[int]:
         """Where the bundle's columns lie among `available`."""
@@ -58,7 +72,7 @@ class Classifier:
         """(n_rows, n_columns) -> (n_rows, n_classes). In 64 bits, since a site's threshold may lie very close to 1."""
         if not len(values):
             return np.zeros((0, len(self.classes)))
-        logits = self._network(finite(values))[0].astype(np.float64)
+        logits = self._network(self._readable(values))[0].astype(np.float64)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         result: Doubles = odds / odds.sum(axis=1, keepdims=True)
         return result
@@ -73,18 +87,21 @@ class Classifier:
         highest = np.quantile(self.attack_scores(ordinary, columns), 1 - SITE_FLAGGED_SHARE, method="higher")
         return max(self.threshold, float(np.nextafter(highest, np.inf)))
 
-    def contributions(self, row: Floats, kind: int, columns: list[int]) -> Floats:
-        """How far each of `columns` moves `row` from benign towards class `kind`.
+    def contributions(self, row: Floats, kind: int, columns: list[int], rival: int | None = None) -> Floats:
+        """How far each of `columns` moves `row` towards class `kind`, from benign or from a `rival` class.
 
         The mean of what is lost by making that column alone ordinary, and gained by making it alone unusual.
         """
-        row = finite(row)
+        row = self._readable(row)
         is_varied = np.eye(len(row), dtype=bool)[columns]  # (n_varied, n_columns): one column in each trial
         without_each = np.where(is_varied, self._ordinary, row)
         with_only_each = np.where(is_varied, row, self._ordinary)
         logits = self._network(np.vstack([row, self._ordinary, without_each, with_only_each]))[0]
-        margins = logits[:, kind] - logits[:, self.benign]
+        margins = logits[:, kind] - logits[:, self.benign if rival is None else rival]
         margin_of_row, margin_of_ordinary = margins[:2]
         margins_without, margins_with_only = margins[2:].reshape(2, len(columns))
         result: Floats = (margin_of_row - margins_without + margins_with_only - margin_of_ordinary) / 2
         return result
+
+    def _readable(self, values: Floats) -> Floats:
+        return values.clip(-LARGEST, LARGEST) if self.features.takes_missing else finite(values)

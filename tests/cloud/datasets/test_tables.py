@@ -136,7 +136,8 @@ def own_flows(labels=("normal", "Port Scan", "dos")):
 def test_any_labelled_flow_table_is_read_without_what_gives_its_labels_away(tmp_path):
     own_flows().to_csv(tmp_path / "flows.csv", index=False, sep=";", decimal=",")
     table = load_tables([tmp_path / "flows.csv"]).table
-    assert table.columns == ("Flow Duration", "fwd_bytes", "Idle Time")
+    assert table.columns == ("srcPort", "DSTPORT", "proto", "Flow Duration", "fwd_bytes", "Idle Time")
+    assert table.categories == ("srcPort", "DSTPORT", "proto")
     assert table.classes[1:] == ("Dos", "Port scan")
     found = evaluate(tmp_path / "out.json", "flows", tmp_path / "flows.csv", "--methods", "xgboost", "--no-shap")
     assert found["results"]["xgboost"]["macro_f1"] > 0.9

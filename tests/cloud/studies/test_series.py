@@ -79,3 +79,19 @@ def test_a_label_column_is_never_an_input(tmp_path):
 
     assert auc(labels)["mahalanobis"] > 0.8
     assert auc(np.roll(labels, -150))["mahalanobis"] < 0.3
+
+
+def test_files_of_tsb_ad_are_read_as_they_are(tmp_path):
+    train, test, labels = machine(0)
+    frame = pd.DataFrame(1000 * np.vstack([train, test])).assign(Label=np.r_[0 * labels, labels])
+    (tmp_path / "TSB").mkdir()
+    frame.to_csv(tmp_path / "TSB/004_MSL_id_3_Sensor_tr_400_1st_600.csv", index=False)
+    single = tmp_path / "TSB/001_NAB_id_1_Facility_tr_300_1st_600.csv"
+    frame[[2, "Label"]].rename(columns={2: "Data"}).to_csv(single, index=False)
+    pd.DataFrame(np.ones((800, 70))).assign(Label=frame["Label"]).to_csv(
+        tmp_path / "TSB/9_tr_400_1st_600.csv", index=False
+    )
+    found = evaluate(tmp_path / "out.json", "tsb-ad", tmp_path / "TSB", "--methods", "restadm,mahalanobis")
+    assert [figures["restadm"] > 0.7 for figures in found["auc_pr_by_series"].values()] == [True, True]
+    [series] = load_series("tsb-ad", single)
+    assert (series.n_train, series.channels, series.labels.argmax()) == (300, ("Data",), 300)

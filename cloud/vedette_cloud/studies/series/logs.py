@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from vedette_cloud.datasets.series import Series, make_series
+from vedette_cloud.datasets.series import Series, make_series, scaled
 from vedette_cloud.studies.series.scores import Method, Run, Scores
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.logs.read import Log
@@ -27,12 +27,9 @@ def log_series(log: Log, train_share: float) -> list[Series]:
         frame = frame.loc[:, frame.iloc[:n_train].notna().any()]
         if frame.empty:
             raise DataError(f"{node} has no value among its first {n_train} readings")
-        low = frame.iloc[:n_train].quantile(0.001)
-        high = frame.iloc[:n_train].quantile(0.999)
-        scaled = (frame - low) / (high - low).where(high > low, 1)
         labels = log.labels.loc[rows.index].fillna(0).to_numpy()[n_train:] != 0
         period_ms = period_of(rows["time"].to_numpy()[:n_train])
-        series.append(replace(make_series(str(node), scaled, n_train, labels), period_ms=period_ms))
+        series.append(replace(scaled(make_series(str(node), frame, n_train, labels)), period_ms=period_ms))
     return series
 
 

@@ -9,6 +9,7 @@ from vedette_cloud.studies.series.metrics import events
 from vedette_models.arrays import Floats
 
 GRID = np.linspace(0, 1, 201)
+MAX_TIMELINES = 30
 
 
 def plot_methods(report: Report, by_series: dict[str, Results]) -> None:
@@ -45,13 +46,14 @@ def plot_curves(report: Report, series: list[Series], scores: dict[str, list[Flo
 def plot_timelines(
     report: Report, series: list[Series], method: str, scores: list[Floats], thresholds: list[float]
 ) -> None:
+    series = series[:MAX_TIMELINES]
     with report.figure("scores", width=11, height=1 + 1.1 * len(series)) as figure:
         rows = figure.subplots(len(series), squeeze=False)[:, 0]
-        for axes, machine, machine_scores, threshold in zip(rows, series, scores, thresholds, strict=True):
+        for axes, machine, machine_scores, threshold in zip(rows, series, scores, thresholds, strict=False):
             for start, end in zip(*events(machine.labels), strict=True):
                 axes.axvspan(start, end, color="#fcae91")
             axes.plot(machine_scores, linewidth=0.5)
             axes.axhline(threshold, color="black", linewidth=0.6, linestyle="--")
             axes.set_yscale("symlog", linthresh=max(abs(threshold), 1e-6))
-            axes.set_ylabel(machine.name, fontsize=8, parse_math=False)
+            axes.set_title(machine.name, fontsize=8, loc="left", pad=2, parse_math=False)
         figure.suptitle(f"{method}: scores over the test steps, the threshold (dashed) and labelled events (red)")

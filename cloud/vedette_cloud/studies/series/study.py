@@ -16,6 +16,7 @@ from vedette_cloud.studies.series import plots, published
 from vedette_cloud.studies.series.metrics import channel_agreement, measure
 from vedette_cloud.studies.series.scores import PAPER_EPOCHS, Method, Run
 from vedette_models.arrays import Floats
+from vedette_models.channels import MAX_CHANNELS
 from vedette_models.errors import DataError
 
 ALARM_SHARE = {"psm": 0.01}  # of the training scores lie above the threshold
@@ -108,6 +109,11 @@ def _joined(series: list[Series]) -> Series:
 
 
 def _scorable(report: Report, series: list[Series]) -> list[Series]:
+    for machine in series:
+        if len(machine.channels) > MAX_CHANNELS:
+            report.note(f"{machine.name} was left out: it has over {MAX_CHANNELS} columns.")
+    if not (series := [machine for machine in series if len(machine.channels) <= MAX_CHANNELS]):
+        raise DataError(f"a model takes at most {MAX_CHANNELS} columns")
     usable = [machine for machine in series if 0 < machine.labels.sum() < len(machine.labels)]
     if not usable:
         raise DataError("the test steps must hold both normal and anomalous labels")

@@ -7,7 +7,10 @@ from functools import partial
 import numpy as np
 import torch
 from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
 from torch import Tensor, nn
 from xgboost import XGBClassifier
 
@@ -21,6 +24,7 @@ from vedette_models.networks.ft_transformer import LinearTokens, Preset, Standar
 
 BASELINE_ROWS = 200_000  # the paper's cap for binary baselines
 ROWS_PER_TREE = 100_000  # full-grown trees on more take several gigabytes
+MAX_ONE_HOT = 64  # categories of a column; the rarer ones share one
 BASELINE_RECIPE = Recipe(epochs=15, batch_size=512, rate=3e-3, patience=5, class_weights=0, anneal=True)
 
 
@@ -147,14 +151,34 @@ def _baseline_rows(split: Split, run: Run) -> Table:
     return train.take(np.arange(min(len(train), BASELINE_ROWS)))
 
 
-METHODS: dict[str, Method] = {
-    "ft_transformer": ft_transformer,
+def on_plain_numbers(split: Split, run: Run, method: Method) -> Fitted:
+    """In a user's own table, a baseline gets each category as a column, and each missing number filled and marked."""
+    train = split.train
+    if not train.has_missing:
+        return method(split, run)
+    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_ONE_HOT, sparse_output=False)
+    encoder = make_column_transformer(
+        (one_hot, [train.columns.index(name) for name in train.categories]),
+        remainder=SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+    ).fit(train.values)
+    columns = tuple(encoder.get_feature_names_out())
+
+    def encode(values: Floats) -> Floats:
+        return np.asarray(encoder.transform(values), np.float32)
+
+    fitted = method(split.map(lambda table: replace(table, values=encode(table.values), columns=columns)), run)
+    return replace(fitted, probabilities=lambda values: fitted.probabilities(encode(values)))
+
+
+BASELINES: dict[str, Method] = {
     "xgboost": partial(trees, boosted=True),
     "random_forest": partial(trees, boosted=False),
     "mlp": partial(neural, build=mlp),
     "tabnet": partial(neural, build=TabNet),
     "tab_transformer": partial(neural, build=TabTransformer),
 }
+METHODS: dict[str, Method] = {"ft_transformer": ft_transformer}
+METHODS |= {name: partial(on_plain_numbers, method=method) for name, method in BASELINES.items()}
 CORAL: dict[str, Method] = {"ft_transformer_coral": partial(ft_transformer, aligned=True)}
 ABLATIONS: dict[str, Method] = {
     **{f"d_token_{n}": partial(ft_transformer, d_token=n, d_feed_forward=2 * n) for n in (32, 128)},

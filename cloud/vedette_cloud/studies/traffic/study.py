@@ -124,6 +124,8 @@ def score_saved(report: Report, bundle: Bundle, data: Prepared) -> None:
         report.note(
             f"The bundle was trained on {trained_on} tables, where columns of the same name may mean other things."
         )
+    if leaks := [name for name in model.columns if name not in data.columns]:
+        report.note(f"The bundle reads columns that this protocol leaves out: {', '.join(leaks)}.")
     probabilities = model.probabilities(values)
     if set(test.classes) <= set(model.classes):
         # Classes that only the bundle knows come last.

@@ -21,6 +21,7 @@ from vedette_cloud.training.restadm.examples import Examples, join
 from vedette_models.arrays import Doubles
 from vedette_models.bundles.feature_sets import NODE_FEATURE_SET, refuse_if_retired
 from vedette_models.bundles.file import Bundle, Manifest
+from vedette_models.bundles.runtime import Network
 from vedette_models.errors import BundleError, DataError
 from vedette_models.networks.windows import WindowNetwork, window_architecture
 from vedette_models.rooms.recording import Recording
@@ -32,7 +33,8 @@ ROOMS_AT_ONCE = 20
 EXCERPTS_PER_ROOM = 1.5
 MIN_EXCERPTS = 20
 TABLES_PER_ROOM = 2  # simulated, and as many real ones
-MIN_REAL_TABLES = 40
+UPDATES_PER_TABLE = 5
+MAX_TABLES = 400
 BATCH_SIZE = {"edge": 256, "paper": 32}
 RATE = {"edge": 4e-3, "paper": 1e-4}
 TRAINED_RATE_SHARE = 1 / 8  # a trained network only needs adjusting
@@ -40,6 +42,8 @@ OUTPUT_WEIGHTS = (1, 0.8, 1, 0.7)
 # Of undisturbed steps, by output. A doubt should shrink the errors that say whether anything is wrong, and hardly the
 # one that says by how much.
 ORDINARY_WEIGHTS = (2, 0.1, 2, 2)
+HARD_SHARE = 0.11  # as many as this share of the other examples
+LEAST_DOUBT = 0.02
 N_CLUSTERED = 4096
 N_TEST_VECTORS = 64
 
@@ -61,7 +65,11 @@ def train_network(plan: Plan, logs: Sequence[Recording] = (), tables: Sequence[D
         raise DataError("the history has no channel that a model can learn from")
     torch.manual_seed(plan.seed)
     network = start_network(plan)
-    examples = join(gather_examples(np.random.default_rng(plan.seed), plan.n_rooms, logs, tables))
+    rng = np.random.default_rng(plan.seed)
+    examples = join(gather_examples(rng, plan, logs, tables))
+    if plan.start_from and logs:
+        n_hard = int(HARD_SHARE * len(examples.tokens))
+        examples = join([examples, hard_examples(rng, plan.start_from, logs, n_hard)])
     if not len(examples.tokens):
         raise DataError("there is too little data to make a training example of")
     print(f"Training on {len(examples.tokens):,} steps", file=sys.stderr, flush=True)
@@ -87,17 +95,31 @@ def start_network(plan: Plan) -> WindowNetwork:
 
 
 def gather_examples(
-    rng: np.random.Generator, n_rooms: int, logs: Sequence[Recording], tables: Sequence[Doubles]
+    rng: np.random.Generator, plan: Plan, logs: Sequence[Recording], tables: Sequence[Doubles]
 ) -> Iterator[Examples]:
+    n_rooms = plan.n_rooms
     for n_now in _in_batches(n_rooms, "Simulating rooms and tables"):
         yield room_examples.simulated_examples(rng, n_now)
         yield from (table_examples.simulated_examples(rng) for _ in range(TABLES_PER_ROOM * n_now))
     n_excerpts = max(MIN_EXCERPTS, int(EXCERPTS_PER_ROOM * n_rooms)) if logs else 0
     for n_now in _in_batches(n_excerpts, "Disturbing the logs"):
         yield room_examples.logged_examples(rng, logs, n_now)
-    n_real_tables = max(MIN_REAL_TABLES, TABLES_PER_ROOM * n_rooms) if tables else 0
+    n_real_tables = (
+        max(TABLES_PER_ROOM * n_rooms, min(plan.n_updates // UPDATES_PER_TABLE, MAX_TABLES)) if tables else 0
+    )
     for n_now in _in_batches(n_real_tables, "Disturbing the tables"):
-        yield from (table_examples.real_examples(rng, tables) for _ in range(n_now))
+        yield from (table_examples.real_examples(rng, tables, is_own=bool(plan.start_from)) for _ in range(n_now))
+
+
+def hard_examples(rng: np.random.Generator, start: Bundle, logs: Sequence[Recording], n_examples: int) -> Examples:
+    """Ordinary steps of the logs, each drawn as often as the network so far takes it for a fault."""
+    untouched = room_examples.untouched_examples(rng, logs)
+    if not len(untouched.tokens):
+        return untouched
+    [outputs] = Network(start)(untouched.tokens.astype(np.float32))
+    doubts = np.tanh(abs(np.delete(outputs, IN_UNITS, axis=1))).max(axis=1).astype(float) + LEAST_DOUBT
+    drawn = rng.choice(len(doubts), n_examples, p=doubts / doubts.sum())
+    return Examples(untouched.tokens[drawn], untouched.targets[drawn])
 
 
 def fit(network: WindowNetwork, examples: Examples, plan: Plan) -> float:

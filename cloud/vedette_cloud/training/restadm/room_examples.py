@@ -23,6 +23,8 @@ NEWCOMER_MIN = (90, 5 * DAY)  # the shortest and longest life of a simulated new
 NEWCOMERS_PER_ROOM = 4
 EXCERPT_DAYS = 60
 SHARE = 0.8
+UNTOUCHED_SHARE = 10  # which keeps even the mildest
+MAX_UNTOUCHED_STEPS = 1_000_000
 
 
 def simulated_examples(rng: np.random.Generator, n_rooms: int) -> Examples:
@@ -51,6 +53,16 @@ def logged_examples(rng: np.random.Generator, logs: Sequence[Recording], n_excer
         excerpt = logs[number].part(start, start + EXCERPT_DAYS * DAY)
         excerpts.append(excerpt._replace(room=vary(rng, excerpt.room)))
     return _examples(rng, excerpts, PAUSE_DAYS, SHARE)
+
+
+def untouched_examples(rng: np.random.Generator, logs: Sequence[Recording]) -> Examples:
+    """The unusual steps of the logs as they were, none of which was a fault."""
+    parts = []
+    for log in logs:
+        states, steps = _steps([log])
+        share = min(1, MAX_UNTOUCHED_STEPS / len(logs) / max(len(steps.series), 1))
+        parts.append(examples_of(rng, NODE_LAYOUT, states, steps, steps, UNTOUCHED_SHARE * share))
+    return join(parts)
 
 
 def _simulate(rng: np.random.Generator, lengths_min: list[int], period_min: int | None = None) -> list[Recording]:
