@@ -1,5 +1,6 @@
 """vedette import"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,7 @@ def import_(
     folder = State.at(state)
     if folder.path.is_file():
         raise VedetteError(f"{folder.path} is a file, and --state takes the gateway's folder")
-    chosen = log_options()
+    chosen = replace(log_options(), is_for_good=True)
     imported = import_logs(folder, command_settings(folder, config), logs, chosen)
     if imported.n_future:
         print(f"Left out {_readings(imported.n_future)} with a time in the future; see --timezone.")

@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, ROLES, STRUCTURE, find_channel, is_qualifier, role_of, words_of
+from vedette_gateway.logs.bookkeeping import drop_bookkeeping
 from vedette_gateway.logs.options import columns_option, pairs_in
 from vedette_gateway.logs.probes import drop_second_unit, refuse_unclear_repeats
 from vedette_gateway.logs.text import Cells
-from vedette_gateway.logs.time_columns import find_time_columns, role_by_looks
+from vedette_gateway.logs.time_columns import find_time_columns, prefer_zoned_time, role_by_looks
 from vedette_gateway.logs.units import is_foreign_unit
 from vedette_gateway.records.reading import CHANNEL_NAME
 from vedette_models.channels import KNOWN
@@ -45,12 +46,14 @@ def assign_roles(cells: Cells, given: list[str], path: Path) -> list[str]:
         if roles[column] in STRUCTURE and roles[column] in chosen.values():
             roles[column] = IGNORE
     find_time_columns(cells.table, header, roles, guessed)
+    prefer_zoned_time(cells.table, header, roles, guessed)
     _find_field(cells.table, roles, guessed, path)
     if pairs and not _names_each_value(roles):
         raise DataError(f"it has no column {next(iter(pairs))!r}; it has {', '.join(filter(None, header))}")
     _find_setpoints(header, roles, guessed)
     _shorten_channel_names(header, roles, guessed)
     _find_node(cells.table, header, roles, guessed)
+    drop_bookkeeping(cells.table, header, roles, guessed)
     drop_second_unit(cells.table, header, roles, guessed)
     refuse_unclear_repeats(header, roles, guessed)
     return roles

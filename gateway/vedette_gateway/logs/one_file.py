@@ -1,6 +1,7 @@
 """Reads one file as a log: its layout from a sample, and then its rows piece by piece."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from vedette_gateway.logs.columns import assign_roles, describe_roles, is_own_header
@@ -13,6 +14,7 @@ from vedette_gateway.logs.rows import Layout, RowReader
 from vedette_gateway.logs.stream import LogStream, merge_streams
 from vedette_gateway.logs.survey import Survey
 from vedette_gateway.logs.text import Cells, find_shape, read_cells
+from vedette_gateway.logs.units import scale_in_title
 from vedette_models.errors import DataError
 
 
@@ -21,6 +23,7 @@ def read_file(path: Path, options: LogOptions, on_progress: Callable[[float], No
     shape, blocks = find_shape(read_lines(path))
     judged, n_lines = sample(pieces(blocks, shape.first_line, shape.width), shape.width)
     survey = Survey()
+    options = replace(options, unit=options.unit or scale_in_title(shape.title))
     try:
         cells = read_cells(judged, shape, survey)
         roles = assign_roles(cells, options.columns, path)

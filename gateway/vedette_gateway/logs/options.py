@@ -16,6 +16,7 @@ class LogOptions:
     unit: Literal["C", "F"] | None = None
     node_units: dict[str, str] = field(default_factory=dict)  # for the nodes that differ from `unit`
     missing: list[str] = field(default_factory=list)
+    is_for_good: bool = False  # it cannot be taken back, so a doubt about the unit is asked about
 
 
 def pairs_in(columns: list[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, STRUCTURE
 from vedette_gateway.logs.options import columns_option
+from vedette_gateway.logs.temperatures import to_celsius
 from vedette_gateway.logs.units import temperature_scale
 from vedette_models.errors import DataError
 
@@ -14,16 +15,17 @@ ROUNDING_CELSIUS = 0.8  # both columns may hold whole degrees
 
 
 def drop_second_unit(table: pd.DataFrame, header: list[str], roles: list[str], guessed: list[int]) -> None:
-    """Leaves out a column in °F only if another holds the same temperatures."""
-    columns = [column for column, role in enumerate(roles) if role == "temperature"]
-    in_fahrenheit = [column for column in columns if temperature_scale(header[column]) == "F"]
-    in_celsius = [column for column in columns if column not in in_fahrenheit]
+    """Leaves out a column in °F or K only if another holds the same temperatures."""
+    scales = {column: temperature_scale(header[column]) for column, role in enumerate(roles) if role == "temperature"}
     sample = table.iloc[:: 1 + len(table) // SAMPLE_ROWS]
-    for column in set(in_fahrenheit) & set(guessed):
-        converted = (_numbers(sample[column]) - 32) / 1.8
-        differences = [(converted - _numbers(sample[other])).abs().quantile(0.95) for other in in_celsius]
-        if any(difference <= ROUNDING_CELSIUS for difference in differences):
+    kept: list[tuple[str, pd.Series[float]]] = []
+    for column, scale in sorted(scales.items(), key=lambda pair: pair[1]):  # °C first
+        celsius = pd.Series(to_celsius(_numbers(sample[column]).to_numpy(), pd.Series(scale, sample.index)))
+        differences = [(celsius - other).abs().quantile(0.95) for other_scale, other in kept if other_scale != scale]
+        if scale in ("F", "K") and column in guessed and any(apart <= ROUNDING_CELSIUS for apart in differences):
             roles[column] = IGNORE
+        else:
+            kept.append((scale, celsius))
 
 
 def refuse_unclear_repeats(header: list[str], roles: list[str], guessed: list[int]) -> None:

@@ -126,7 +126,7 @@ class RowReader:
         structure = ["time", "node"] if layout.is_own_form else [role for role in STRUCTURE if role != LABEL]
         nodes = read_nodes(text, options.node, layout.probe, survey)
         reader = ChannelReader(
-            table=pd.DataFrame({"time": self._times(text.filter(structure), headers, nodes), "node": nodes}),
+            table=pd.DataFrame({"time": self._times(text.filter(structure), headers, nodes, cells), "node": nodes}),
             headers=headers,
             option_for=option_for,
             row_units=units,
@@ -155,7 +155,7 @@ class RowReader:
         complete: pd.DataFrame = table[~has_no_time & ~has_no_node]
         return complete
 
-    def _times(self, text: pd.DataFrame, headers: dict[str, str], nodes: "pd.Series[str]") -> Doubles:
+    def _times(self, text: pd.DataFrame, headers: dict[str, str], nodes: "pd.Series[str]", cells: Cells) -> Doubles:
         if self._options.period_s:
             n_before = self._survey.carried.get("rows by node", pd.Series(dtype=float))
             self._survey.carried["rows by node"] = n_before.add(nodes.value_counts(), fill_value=0)
@@ -172,4 +172,5 @@ class RowReader:
         if "date" in text and "time" in text and not has_own_date:
             column = text["date"].str.strip() + " " + column.str.strip()
         header = f"{headers.get('date', '')} {headers.get('time', '')}"
-        return read_times(column, header, self._options, self._survey)
+        naming = [column for column, role in enumerate(self.layout.roles) if role in ("node", "field", "entity")]
+        return read_times(column, header, cells.table.loc[text.index, naming], self._options, self._survey)

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zoneinfo
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, tzinfo
 from typing import Literal
 
@@ -12,13 +13,21 @@ import pandas as pd
 from vedette_gateway.logs.options import LogOptions
 from vedette_gateway.logs.survey import Survey
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
-from vedette_models.arrays import Doubles
+from vedette_models.arrays import Doubles, Flags
 from vedette_models.errors import DataError
 
 EARLIEST_MS = 631_152_000_000  # 1990
 LATEST_MS = 4_102_444_800_000  # 2100
 SPREADSHEET_EPOCH_DAYS = 25_569
 SAMPLE_CELLS = 200
+COMPACT_SHARE = 0.9
+_COMPACT_FORMS = {
+    "%Y%m%d%H%M%S": r"(19|20)\d{12}",
+    "%Y%m%d%H%M": r"(19|20)\d{10}",
+    "%Y%m%d%H": r"(199|20\d)\d{7}",
+    "%y%m%d%H%M%S": r"[23]\d{11}",
+    "%y%m%d%H%M": r"[23]\d{9}",
+}
 _DATE = (
     r"^(?:[A-Za-z]{2,9},? )?"  # a weekday
     r"(?P<left>\d{1,4})[-/.] ?(?P<middle>\d{1,2})[-/.] ?(?P<right>\d{1,4})\.?"
@@ -26,11 +35,16 @@ _DATE = (
 )
 # Parsers read these the POSIX way, with the sign reversed. JavaScript adds the zone's name in brackets.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?\b(?: \(.*\))?")
-_ZONED = re.compile(r"\d:\d\d(:\d\d)?([.,]\d+)?\s*([AP]M\s*)?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$|T\d{6}Z$", re.IGNORECASE)
+ZONED = re.compile(r"\d:\d\d(:\d\d)?([.,]\d+)?\s*([AP]M\s*)?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$|T\d{6}Z$", re.IGNORECASE)
 
 
-def read_times(column: "pd.Series[str]", header: str, options: LogOptions, survey: Survey) -> Doubles:
-    """Unix milliseconds, NaN where a cell cannot be read. The header may give an offset, as `Time, GMT-05:00` does."""
+def read_times(
+    column: "pd.Series[str]", header: str, series: pd.DataFrame, options: LogOptions, survey: Survey
+) -> Doubles:
+    """Unix milliseconds, NaN where a cell cannot be read. The header may give an offset, as `Time, GMT-05:00` does.
+
+    `series` has the cells that say whose reading each row is.
+    """
     cell_of_row, unique = pd.factorize(column)
     cells = pd.Series(list(map(str.strip, unique.tolist())), dtype=object)
     sample = cells[cells.to_numpy() != ""].iloc[:: 1 + len(cells) // SAMPLE_CELLS]
@@ -40,22 +54,39 @@ def read_times(column: "pd.Series[str]", header: str, options: LogOptions, surve
     if sample.str.contains("GMT|UTC").any():
         cells = cells.str.replace(_NAMED_OFFSET, _plain_offset, regex=True)
         sample = cells[sample.index]
+    if compact := survey.once("compact", lambda: _compact_form(sample, options)):
+        spelt = pd.to_datetime(cells, format=compact, errors="coerce").dt.strftime("%Y-%m-%d %H:%M:%S")
+        cells = spelt.fillna("").astype(object)
+        sample = cells[sample.index]
     if survey.once("times are numbers", lambda: _are_numbers(sample)):
         times, is_local = _from_numbers(cells, survey)
     else:
         if survey.is_judging:
             _refuse_incomplete(sample, are_repeated=len(cells) < len(column) / 2)
         times = _from_text(cells, sample, options, survey)
-        is_local = survey.once("local", lambda: sample.map(lambda cell: bool(_ZONED.search(cell))).mean() <= 0.5)
-    if is_local and zone is UTC and not re.search("GMT|UTC", header):
+        is_local = survey.once("local", lambda: sample.map(lambda cell: bool(ZONED.search(cell))).mean() <= 0.5)
+    if is_local and zone is UTC and not re.search("GMT|UTC", header, re.IGNORECASE):
         survey.say("its times name no zone, and were taken as UTC; if they are local times, give --timezone")
-    times = _to_utc(times[cell_of_row], zone, survey) if is_local else times[cell_of_row]
+    times = _to_utc(times[cell_of_row], series, zone, survey) if is_local else times[cell_of_row]
     return np.where((times >= EARLIEST_MS) & (times < LATEST_MS), times, np.nan)
 
 
 def _are_numbers(sample: "pd.Series[str]") -> bool:
-    are_compact_dates = sample.str.fullmatch(r"(19|20)\d{12}").all()  # 20260115140000
-    return bool(sample.str.fullmatch(r"\d+([.,]\d+)?(e\+?\d+)?", case=False).mean() > 0.5 and not are_compact_dates)
+    return bool(sample.str.fullmatch(r"\d+([.,]\d+)?(e\+?\d+)?", case=False).mean() > 0.5)
+
+
+def _compact_form(sample: "pd.Series[str]", options: LogOptions) -> str | None:
+    """Of digits such as 2026111311, which would also pass for a Unix time. Hardly any run of those is all dates."""
+    for form, pattern in _COMPACT_FORMS.items():
+        is_fitting = sample.str.fullmatch(pattern) & pd.to_datetime(sample, format=form, errors="coerce").notna()
+        if is_fitting.mean() < COMPACT_SHARE:
+            continue
+        if form.startswith("%y") and options.dates != "ymd":
+            raise DataError(
+                f"the time {sample.iloc[0]!r} can be read several ways; if its year comes first, say --dates ymd"
+            )
+        return form
+    return None
 
 
 def _refuse_incomplete(sample: "pd.Series[str]", are_repeated: bool) -> None:
@@ -77,6 +108,8 @@ def _plain_offset(match: re.Match[str]) -> str:
 
 def _zone(header: str, name: str) -> tzinfo:
     offset = _NAMED_OFFSET.search(header)
+    if not offset and re.search(r"(?<![a-z])(utc|gmt)(?![a-z])", header, re.IGNORECASE):
+        return UTC
     try:
         if offset:
             return datetime.strptime(_plain_offset(offset), "%z").tzinfo or UTC
@@ -161,7 +194,7 @@ def _parse(cells: "pd.Series[str]", spelling: str) -> Doubles:
     return np.where(times.isna(), np.nan, times.dt.tz_localize(None).to_numpy("datetime64[ms]").astype(np.int64))
 
 
-def _to_utc(times: Doubles, zone: tzinfo, survey: Survey) -> Doubles:
+def _to_utc(times: Doubles, series: pd.DataFrame, zone: tzinfo, survey: Survey) -> Doubles:
     if zone is UTC:
         return times
     steps = np.diff(times)
@@ -173,8 +206,20 @@ def _to_utc(times: Doubles, zone: tzinfo, survey: Survey) -> Doubles:
     stepped_from = before.where(onward < before - 5 * MINUTE_MS).fillna({1: onward[0]}).ffill().to_numpy()
     survey.carried["clock"] = [stepped_from[-1], latest.iloc[-1]]
     has_stepped = (np.abs(onward - stepped_from) <= HOUR_MS)[2:]
+    clock = pd.DatetimeIndex(pd.to_datetime(times, unit="ms"))
+    comes_twice = clock.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna() & clock.notna()
+    has_stepped[comes_twice] |= _is_hourly_repeat(times[comes_twice], series[comes_twice], survey)
     is_first_time = has_stepped if is_newest_first else ~has_stepped
-    local = pd.DatetimeIndex(pd.to_datetime(times, unit="ms")).tz_localize(
-        zone, ambiguous=is_first_time, nonexistent="NaT"
-    )
+    local = clock.tz_localize(zone, ambiguous=is_first_time, nonexistent="NaT")
     return np.where(local.isna(), np.nan, local.tz_convert(None).to_numpy("datetime64[ms]").astype(np.int64))
+
+
+def _is_hourly_repeat(times: Doubles, series: pd.DataFrame, survey: Survey) -> Flags:
+    """With a reading an hour, the clock never steps back in the hour that comes twice. One time just comes again."""
+    nights: dict[object, Counter[float]] = survey.carried.setdefault("nights", defaultdict(Counter))
+    keys = [(time // DAY_MS, *cells) for time, cells in zip(times.tolist(), series.to_numpy().tolist(), strict=True)]
+    are_again = []
+    for key, time in zip(keys, times.tolist(), strict=True):
+        are_again.append(time in nights[key])
+        nights[key][time] += 1
+    return np.array([is_again and len(nights[key]) == 1 for key, is_again in zip(keys, are_again, strict=True)], bool)

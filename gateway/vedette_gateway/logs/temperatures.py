@@ -11,7 +11,6 @@ from vedette_gateway.logs.units import temperature_scale
 from vedette_gateway.times import MINUTE_MS
 from vedette_models.arrays import Doubles, Flags
 from vedette_models.channels import KNOWN
-from vedette_models.errors import DataError
 
 WARMEST_USUAL_CELSIUS = 45  # a place that is usually warmer than this is more likely in °F
 # A cold store that never gets down to this is more likely in °F too.
@@ -19,6 +18,7 @@ COLD_STORES = {
     re.compile(r"freez|gefrier|tiefk|cong[eé]l", re.IGNORECASE): -6,
     re.compile(r"fridge|refrig|chiller|k(ü|ue?)hl(schrank|raum)|frigo|cold.?(room|stor)|walk.?in", re.IGNORECASE): 25,
 }
+COLD_STORES_IN_FAHRENHEIT = ((-12, 1), (30, 45))  # freezers and fridges. Few places keep to these in °C
 
 POWER_ON_CODE = 85  # a DS18B20's, before its first measurement
 ERROR_CODES = (-1, -2, -3, POWER_ON_CODE)  # that drivers return, and that could also be real temperatures
@@ -62,22 +62,25 @@ def _mapped(column: "pd.Series[str]", convert: Callable[[str], str]) -> "pd.Seri
     return pd.Series(np.array(list(map(convert, cells)), object)[cell_of_row], column.index, dtype=object)
 
 
-def check_scales(values: Doubles, scales: "pd.Series[str]", name: str, nodes: "pd.Series[str]") -> None:
-    """Asks, where temperatures with no unit may well be in °F. `name` is what the log calls the column."""
+def unit_question(
+    values: Doubles, scales: "pd.Series[str]", name: str, nodes: "pd.Series[str]", is_strict: bool
+) -> str | None:
+    """Where temperatures with no unit may well be in °F. `name` is what the log calls the column."""
     unitless = pd.Series(values, nodes.index)[scales == ""].dropna()
     has_fahrenheit = (scales == "F").any()
     medians = {}
     doubtful = []
     for node, temperatures in unitless.groupby(nodes):
         medians[node] = temperatures.median()
-        if has_fahrenheit or _looks_like_fahrenheit(temperatures, f"{node} {name}"):
+        may_be_either = is_strict and any(low <= medians[node] <= high for low, high in COLD_STORES_IN_FAHRENHEIT)
+        if has_fahrenheit or may_be_either or _looks_like_fahrenheit(temperatures, f"{node} {name}"):
             doubtful.append(node)
     if not doubtful:
-        return
+        return None
     if nodes.nunique() == 1:
-        raise DataError(f"its temperatures, around {medians[doubtful[0]]:z.0f}, have no unit; say --unit F or --unit C")
+        return f"its temperatures, around {medians[doubtful[0]]:z.0f}, have no unit; say --unit F or --unit C"
     listed = [f"{medians[node]:z.0f} in {node}" for node in dict.fromkeys([*doubtful, *medians])]
-    raise DataError(
+    return (
         f"its temperatures have no unit, and are around {', '.join(listed[:8])}; "
         f"say --unit F or --unit C, and add the likes of --unit={doubtful[0]}=F for a node that differs"
     )

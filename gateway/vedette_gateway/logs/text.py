@@ -39,6 +39,7 @@ class Shape(NamedTuple):
     first_line: int  # of the data, counted from 0
     header: list[str] | None
     width: int
+    title: list[str]  # the lines above the header
 
 
 class _Row(NamedTuple):
@@ -65,10 +66,14 @@ def find_shape(blocks: Iterator[list[str]]) -> tuple[Shape, Iterator[list[str]]]
         words = rows[0].cells[0].split()
         if len(words) == len(rows[1].cells) > len(rows[0].cells):  # a header typed with spaces above tabbed rows
             rows[0] = _Row(rows[0].line, words)
-    first_line, header, width = _find_header([row for row in rows if any(row.cells)])
+    rows = [row for row in rows if any(row.cells)]
+    first_line, header, width = _find_header(rows)
     if width > MAX_COLUMNS:
         raise DataError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS}")
-    return Shape(separator, first_line, header, width), chain([start], blocks)
+    n_header_lines = 0 if header is None else 1 + _has_row_of_units(rows)
+    above = [row.line for row in rows if row.line < first_line]
+    title = head[: above[-n_header_lines] if n_header_lines else first_line]
+    return Shape(separator, first_line, header, width, title), chain([start], blocks)
 
 
 def read_cells(piece: Piece, shape: Shape, survey: Survey) -> Cells:
@@ -163,7 +168,7 @@ def _find_header(rows: list[_Row]) -> tuple[int, list[str] | None, int]:
     n_data = [sum(bool(_DATUM.match(cell)) for cell in row.cells) for row in rows]
     usually_filled = median_high(n_filled)
     width = mode(len(row.cells) for row in rows)
-    if len(rows) > 2 and not any(n_data[:2]) and all(_UNIT.fullmatch(cell) for cell in rows[1].cells):
+    if _has_row_of_units(rows):
         names, units = rows[:2]
         header = [_with_unit(name, unit) for name, unit in zip(names.cells, units.cells, strict=False)]
         return units.line + 1, header, len(header)
@@ -180,6 +185,11 @@ def _find_header(rows: list[_Row]) -> tuple[int, list[str] | None, int]:
         if n_data[index] >= fewest_data and len(row.cells) == width:
             return row.line, None, width
     raise DataError("it has no rows of readings")
+
+
+def _has_row_of_units(rows: list[_Row]) -> bool:
+    has_data = any(_DATUM.match(cell) for row in rows[:2] for cell in row.cells)
+    return len(rows) > 2 and not has_data and all(_UNIT.fullmatch(cell) for cell in rows[1].cells)
 
 
 def _with_unit(name: str, unit: str) -> str:

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from vedette_gateway.intake.names import IGNORE, STRUCTURE
+from vedette_gateway.logs.stamps import ZONED
 from vedette_models.channels import KNOWN
 
 SAMPLE_ROWS = 200
@@ -17,6 +18,8 @@ _MOMENT = rf"(?:{_ANY_DATE})[ ,T_-]+{_CLOCK}.*|(?:19|20)\d{{6}}T?\d{{6}}Z?"
 _UNIX_TIME = r"1\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?"
 _SPREADSHEET_DAY = r"[345]\d{4}(?:[.,]\d+)?"
 _TIME_WORD = re.compile(r"time|date|zeit|datum|when|logged|sampled|recorded|[ _]at$", re.IGNORECASE)
+_UTC_WORD = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z])", re.IGNORECASE)
+_UNIX_WORD = re.compile(r"time|unix|epoch|^ts$", re.IGNORECASE)
 
 
 def role_by_looks(cell: str) -> str:
@@ -64,6 +67,34 @@ def find_time_columns(table: pd.DataFrame, header: list[str], roles: list[str], 
         if number is not None:
             roles[number] = "time"
             return
+
+
+def prefer_zoned_time(table: pd.DataFrame, header: list[str], roles: list[str], guessed: list[int]) -> None:
+    """Where a log gives each moment twice, by the local clock and with its zone, the second leaves no doubt."""
+    sample = table.iloc[:: 1 + len(table) // SAMPLE_ROWS]
+    named = [column for column, role in enumerate(roles) if role in ("time", "date")]
+
+    def is_zoned(column: int) -> bool:
+        if _holds(sample[column], _MOMENT):
+            return _holds(sample[column], f".*(?:{ZONED.pattern})") or bool(_UTC_WORD.search(header[column]))
+        return _holds(sample[column], _UNIX_TIME) and bool(_UNIX_WORD.search(header[column]))
+
+    local = [column for column in named if not is_zoned(column) and _holds(sample[column], f".*{_CLOCK}")]
+    if not local or not set(named) <= set(guessed):
+        return
+    for zoned in filter(is_zoned, guessed):
+        # Zones differ by quarters of an hour. Any other difference makes it another moment, such as that of an upload.
+        if ((_minutes(sample[zoned]) - _minutes(sample[local[0]])) % 15 == 0).mean() >= MIN_MATCHING_SHARE:
+            for column in named:
+                roles[column] = IGNORE
+            roles[zoned] = "time"
+            return
+
+
+def _minutes(cells: "pd.Series[str]") -> "pd.Series[float]":
+    """Past the hour."""
+    unix_seconds = cells.str.extract(r"^\s*(1\d{9})", expand=False).astype(float)
+    return cells.str.extract(r"\d:(\d\d)", expand=False).astype(float).fillna(unix_seconds // 60 % 60)
 
 
 def _holds(cells: "pd.Series[str]", pattern: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from typing import Literal
 
 import pandas as pd
 
@@ -19,18 +20,33 @@ FACTORS: dict[str, dict[str, float]] = {
 }
 _OTHER_UNITS = re.compile(r"m?v|m?a|k?wh?|[hk]?pa|m?bar|dbm?|m?g/(m3|kg)|w/m2|[uμ]mol.*|k?ohms?|raw|adc")
 PREFIXES = {"": 1, "G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "h": 100, "c": 0.01, "m": 1e-3, "u": 1e-6, "μ": 1e-6}
-_UNIT_COLUMN = re.compile(r"(temp(erature)?_?)?units?|unit_of_measurement", re.IGNORECASE)
+_SCALE_NAMES = {"f": "fahrenheit|℉", "c": "celsius|centigrade|℃", "k": "kelvin"}
+_UNIT_COLUMN = re.compile(r"(temp(erature)?_?)?(units?|scale)|unit_of_measure(ment)?|uom|einheit", re.IGNORECASE)
 
 
 def temperature_scale(text: str) -> str:
     """C, F or K if a header or a cell's unit names one, and else nothing."""
     plain = text.strip().lower()
-    for letter, names in (("f", "fahrenheit|℉"), ("c", "celsius|℃"), ("k", "kelvin")):
+    for letter, names in _SCALE_NAMES.items():
         anywhere = rf"{names}|(°|º|deg(rees?)?)[ _.]?{letter}(?![a-z])|[(\[] ?[^a-z\d]?{letter} ?[)\]]"
-        at_the_end = rf"(temp|temperature|[^a-z]|^){letter}[)\]]?$"
+        anywhere += rf"|(?<![a-z])({letter} ?[°º]|o{letter}[)\]])"
+        at_the_end = rf"(temp|temperature|[^a-z]|^)o?{letter}[)\]]?$"
         if re.search(f"{anywhere}|{at_the_end}", plain):
             return letter.upper()
     return ""
+
+
+def scale_in_title(lines: list[str]) -> Literal["C", "F"] | None:
+    """From the lines above a header, if they name one scale and no other. `Building F` names none."""
+    text = "\n".join(lines).lower()
+    named = {
+        letter
+        for letter, names in _SCALE_NAMES.items()
+        if re.search(
+            rf"{names}|(°|º|\ufffd|deg(rees?)?|(units?|scale)\W+)[ _.]?{letter}(?![a-z])|\b{letter} ?[°º]", text
+        )
+    }
+    return "F" if named == {"f"} else "C" if named == {"c"} else None
 
 
 def is_unit_of(channel: str, unit: str) -> bool:

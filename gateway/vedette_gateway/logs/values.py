@@ -126,10 +126,10 @@ class ChannelReader:
 
     def _add_temperature(self, values: Doubles, units: "pd.Series[str]") -> None:
         header = self._header("temperature")
-        nodes = self.table["node"]
         scales = self._scales("temperature", values, units, header)
         self.table["temperature"] = temperatures.to_celsius(values, scales)
         if self.is_own_form:  # the same as the gateway would have made of these readings
+            self._check_unit(values, scales)
             return
         is_suspect = np.isin(values, temperatures.ERROR_CODES)
         if is_suspect.any():
@@ -141,12 +141,23 @@ class ChannelReader:
                 fix = " ".join(f"--missing={code:g}" for code in np.unique(values[is_doubtful]))
                 doubt = f"temperatures that some drivers also give for an error; if they are errors, say {fix}"
                 self.survey.count(doubt, int(is_doubtful.sum()), lambda n: f"kept {n:,} {doubt}")
+        self._move_process_temperatures(self._check_unit(values, scales))
+
+    def _check_unit(self, values: Doubles, scales: "pd.Series[str]") -> Flags:
+        """Returns the rows of the nodes that it has not checked before."""
+        header = self._header("temperature")
+        nodes = self.table["node"]
         place = header if nodes.nunique() > 1 else f"{header} {self.file_name}"
         judged: set[str] = self.survey.once("nodes with temperatures", set)
         is_new = ~np.isnan(values) & ~nodes.isin(judged).to_numpy()
         judged.update(nodes[is_new].unique())
-        temperatures.check_scales(np.where(is_new, values, np.nan), scales, place, nodes)
-        self._move_process_temperatures(is_new)
+        is_strict = self.options.is_for_good and not self.is_own_form
+        question = temperatures.unit_question(np.where(is_new, values, np.nan), scales, place, nodes, is_strict)
+        if question and self.is_own_form and not self.options.is_for_good:  # an export is in °C, however hot
+            self.survey.say(f"{question}. They were taken as °C", "unit")
+        elif question:
+            raise DataError(question)
+        return np.asarray(is_new)
 
     def _count(self, amount: int, what: str) -> None:
         self.survey.count(what, amount, lambda total: f"{total:,} {what}")
