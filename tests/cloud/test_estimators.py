@@ -2,8 +2,10 @@
 
 import io
 import pickle
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -158,3 +160,13 @@ def test_each_category_keeps_one_number_of_its_own_whatever_stands_beside_it(cel
     assert (len(set(codes[:-1])), np.isnan(codes[-1])) == (len(cells), True)
     written = [f"{cell}.0" if isinstance(cell, int) else f" {cell}" for cell in reversed(cells)]
     np.testing.assert_array_equal(to_values(pd.DataFrame({"a": written}), ["a"])[::-1, 0], codes[:-1])
+
+
+def test_the_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flows(300).to_csv("flows.csv", index=False)
+    flows(20, seed=1).to_csv("later.csv", index=False)
+    names = {}
+    page = (Path(__file__).parents[2] / "docs/classifier.md").read_text()
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
+    assert (names["classes"] == names["later"]["label"]).mean() > 0.8

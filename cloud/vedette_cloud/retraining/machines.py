@@ -1,7 +1,7 @@
 """Learning a site's machines anew from their own history, and judging that on their latest rows."""
 
 from collections.abc import Sequence
-from math import isnan
+from math import ceil, isnan
 
 import numpy as np
 
@@ -27,7 +27,8 @@ MAX_JUDGED_ROWS = 10_000  # of each machine
 MAX_JUDGED_MACHINES = 10
 FAULT_ROWS = 60
 CALM_ROWS = 100  # before an added fault
-FAULT_SPANS = (0.5, 1.5)  # of its column's range
+HARM_SPANS = (1.5, 3)  # of its column's range, so that it leaves that range wherever it starts
+LESSER_SPANS = (0.3, 1.5)
 
 
 def check_enough(task: Task) -> None:
@@ -49,7 +50,9 @@ def compare(task: Task, challenger: Bundle) -> SensorVerdict:
     machines = {node: _split(rows) for node, rows in sorted(task.history.machines.items())[:MAX_JUDGED_MACHINES]}
     current, new = (_measure(SensorModel(bundle), machines) for bundle in (task.current, challenger))
     n_rows = sum(len(latest.values) for _, latest in machines.values())
-    basis = f"the latest {n_rows:,} rows of {', '.join(machines)}, and {new.n_harms} faults added to them"
+    basis = (
+        f"the latest {n_rows:,} rows of {', '.join(machines)}, and {new.n_harms + new.n_others} faults added to them"
+    )
     return SensorVerdict(challenger, current, new, new.against(current) == "better", basis, task.current.id, [])
 
 
@@ -61,27 +64,42 @@ def _split(rows: Rows) -> tuple[Rows, Rows]:
 
 
 def _measure(model: SensorModel, machines: dict[str, tuple[Rows, Rows]]) -> Measure:
-    """Each added fault shifts one column, and is caught by an alarm that names it. All models meet the same ones."""
+    """Each added fault shifts one column, and must be named. All models meet the same ones."""
     rng = np.random.default_rng(FAULT_SEED)
     channels = model.machines[-1].features.channels
     untouched: list[Incident] = []
-    caught = []
+    harms: list[bool] = []  # whether each was caught
+    others: list[bool] = []
     total_ms = 0
     for node, (earlier, (values, times_ms)) in machines.items():
         assert times_ms is not None
         untouched += _anomalies(model, node, channels, values, times_ms)
         total_ms += int(times_ms[-1] - times_ms[0])
         spans = learn_relations(filled(earlier.values)).spans
-        for _ in range(-(-N_HARMS // len(machines))):
+        for is_harm in [True, False] * ceil(N_HARMS / len(machines)):
             start = int(rng.integers(len(values) - CALM_ROWS - FAULT_ROWS))
             rows = slice(start, start + CALM_ROWS + FAULT_ROWS)
             column = int(rng.choice(np.flatnonzero(np.isfinite(values[rows]).any(axis=0))))
             faulty = values[rows].copy()
-            faulty[CALM_ROWS:, column] += spans[column] * rng.uniform(*FAULT_SPANS) * rng.choice([-1, 1])
+            size = rng.uniform(*(HARM_SPANS if is_harm else LESSER_SPANS))
+            faulty[CALM_ROWS:, column] += spans[column] * size * rng.choice([-1, 1])
             raised = _anomalies(model, node, channels, faulty, times_ms[rows])
-            caught.append(any(one.severity == "alarm" and channels[column] in one.channels for one in raised))
-    n_alarms = sum(incident.severity == "alarm" for incident in untouched)
-    return Measure(total_ms / (7 * DAY_MS), n_alarms, len(untouched), 0, len(caught), sum(caught), 0, 0, 0)
+            severities = [incident.severity for incident in raised if channels[column] in incident.channels]
+            if is_harm:
+                harms.append("alarm" in severities)
+            else:
+                others.append(bool(severities))
+    return Measure(
+        node_weeks=total_ms / (7 * DAY_MS),
+        n_alarms=sum(incident.severity == "alarm" for incident in untouched),
+        n_incidents=len(untouched),
+        share_in_alarm=0,  # only the trial of a room model asks
+        n_harms=len(harms),
+        n_harms_caught=sum(harms),
+        n_others=len(others),
+        n_others_caught=sum(others),
+        n_not_finite=0,
+    )
 
 
 def _anomalies(

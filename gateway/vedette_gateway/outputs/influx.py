@@ -16,12 +16,12 @@ from urllib3.exceptions import HTTPError
 
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.reading import Reading
-from vedette_gateway.settings.schema import Influx, Settings
+from vedette_gateway.settings.schema import Influx
 from vedette_gateway.state import State
-from vedette_gateway.store import events, journal, readings
+from vedette_gateway.store import events, readings
 from vedette_gateway.store.cursors import Cursor, restart_if_moved
 from vedette_gateway.store.database import Database, opened
-from vedette_gateway.store.in_force import SettingsHistory
+from vedette_gateway.store.paused import PausedReadings
 from vedette_gateway.times import Clock
 from vedette_gateway.wording.summaries import summary
 
@@ -33,7 +33,7 @@ SAVE_CURSOR_EVERY_S = 60
 TIMEOUT_MS = 20_000
 REFUSALS = (400, 413, 422)  # the lines are at fault; anything else is tried again
 MAX_REFUSED_BYTES = 10**7
-PAUSED_FIELD = "is:paused"  # no channel can have that name
+PAUSED_FIELD = "is:paused"  # for retraining. No channel can have that name
 # Not "retention policy not found", which is a wrong setting. Version 2.0 says it with status 500.
 _TOO_OLD = re.compile(r"(beyond|outside)( of)?( the)?( bucket's)? retention", re.IGNORECASE)
 
@@ -83,8 +83,7 @@ class InfluxForwarder:
         self.n_refused = 0
         self._expired_until_ns = -1  # the bucket keeps nothing this old
         self._has_told_of_expired = False
-        self._in_force: SettingsHistory | None = None
-        self._revision: object = None
+        self._pauses = PausedReadings()
         self.refused_file: Path = state.path / "influx-refused.txt"
         self._client = InfluxDBClient(settings.url, settings.token, timeout=TIMEOUT_MS, ssl_ca_cert=settings.ca_file)
         self._writer = self._client.write_api(SYNCHRONOUS)
@@ -111,23 +110,12 @@ class InfluxForwarder:
         forward_incidents = partial(self._forward_incidents, database, told)
         forward_incidents()
         for ids, page in readings.pages(database, sent.position, sent.position + min(sent.backlog(), 10**9)):
-            entries = zip(ids, page, self._are_paused(database, page), strict=True)
+            entries = zip(ids, page, self._pauses.cover(database, page), strict=True)
             self._write([reading_line(self._site, *entry) for entry in entries], forward_incidents)
             sent.advance(ids[-1])
             if stop.is_set():
                 return
         sent.advance(sent.position)
-
-    def _are_paused(self, database: Database, page: list[Reading]) -> list[bool]:
-        """Retraining leaves those readings out."""
-        if (revision := journal.revision(database)) != self._revision or not self._in_force:
-            self._revision = revision
-            self._in_force = SettingsHistory(database, Settings())
-        if not self._in_force.has_pauses:
-            return [False] * len(page)
-        span = (min(reading.time for reading in page), max(reading.time for reading in page) + 1)
-        pauses = {node: self._in_force.pauses(node, span) for node in {reading.node for reading in page}}
-        return [any(pause.start <= one.time < pause.end for pause in pauses[one.node]) for one in page]
 
     def _forward_incidents(self, database: Database, told: Cursor) -> None:
         while logged := events.after(database, told.position):
