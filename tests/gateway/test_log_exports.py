@@ -113,3 +113,8 @@ def test_times_in_digits_alone_are_not_taken_for_unix_times(read, form):
         with pytest.raises(DataError, match="--dates ymd"):
             read(text)
     assert times(read(text, dates="ymd" if form.startswith("%y") else None))[1] == "2026-11-13 12:00"
+
+
+def test_a_meter_in_another_unit_is_not_shown_in_ours(read):
+    columns = dict.fromkeys(["Pressure (bar)", "Power (kW)", "Voltage (V)", "Current (motor)"], 2)
+    assert read(rows(**columns)).channels == ["pressure_bar", "power_kw", "voltage", "current"]

@@ -13,7 +13,7 @@ from vedette_gateway.logs.text import Cells
 from vedette_gateway.logs.time_columns import find_time_columns, prefer_zoned_time, role_by_looks
 from vedette_gateway.logs.units import is_foreign_unit
 from vedette_gateway.records.reading import CHANNEL_NAME
-from vedette_models.channels import KNOWN
+from vedette_models.channels import KNOWN, METERS
 from vedette_models.errors import DataError
 from vedette_models.tables.names import numbered_channel
 
@@ -121,7 +121,7 @@ def _take_chosen(header: list[str], pairs: dict[str, str]) -> dict[int, str]:
 def _role_of_header(name: str) -> str:
     """`Temp (max)` and `Humidity (g/m³)` are channels of their own."""
     role = role_of(name)
-    if role in KNOWN and _has_other_meaning(role, name):
+    if role in (*KNOWN, *METERS) and _has_other_meaning(role, name):
         return role_of(re.sub(r"[()\[\]]", " ", name).replace("%", "pct") + " ")
     return role
 

@@ -207,7 +207,8 @@ def _to_utc(times: Doubles, series: pd.DataFrame, zone: tzinfo, survey: Survey) 
     survey.carried["clock"] = [stepped_from[-1], latest.iloc[-1]]
     has_stepped = (np.abs(onward - stepped_from) <= HOUR_MS)[2:]
     clock = pd.DatetimeIndex(pd.to_datetime(times, unit="ms"))
-    comes_twice = clock.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna() & clock.notna()
+    is_unclear = np.asarray(clock.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna())
+    comes_twice = is_unclear & ~np.isnan(times)
     has_stepped[comes_twice] |= _is_hourly_repeat(times[comes_twice], series[comes_twice], survey)
     is_first_time = has_stepped if is_newest_first else ~has_stepped
     local = clock.tz_localize(zone, ambiguous=is_first_time, nonexistent="NaT")

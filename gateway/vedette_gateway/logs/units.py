@@ -9,6 +9,7 @@ import pandas as pd
 
 from vedette_gateway.logs.survey import Survey
 from vedette_models.arrays import Doubles
+from vedette_models.channels import METERS
 from vedette_models.errors import DataError
 
 # For each known channel but temperature, what one of a unit is in Vedette's.
@@ -18,7 +19,7 @@ FACTORS: dict[str, dict[str, float]] = {
     "co2": {"ppm": 1, "ppmv": 1, "ppb": 1e-3, "%": 1e4, "%vol": 1e4, "vol%": 1e4},
     "bytes": {"b": 1, "bytes": 1, "k": 1e3, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30},
 }
-_OTHER_UNITS = re.compile(r"m?v|m?a|k?wh?|[hk]?pa|m?bar|dbm?|m?g/(m3|kg)|w/m2|[uμ]mol.*|k?ohms?|raw|adc")
+_OTHER_UNITS = re.compile(r"m?v|m?a|k?wh?|[hk]?pa|m?bar|psi|inhg|mmhg|dbm?|m?g/(m3|kg)|w/m2|[uμ]mol.*|k?ohms?|raw|adc")
 PREFIXES = {"": 1, "G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "h": 100, "c": 0.01, "m": 1e-3, "u": 1e-6, "μ": 1e-6}
 _SCALE_NAMES = {"f": "fahrenheit|℉", "c": "celsius|centigrade|℃", "k": "kelvin"}
 _UNIT_COLUMN = re.compile(r"(temp(erature)?_?)?(units?|scale)|unit_of_measure(ment)?|uom|einheit", re.IGNORECASE)
@@ -57,6 +58,9 @@ def is_unit_of(channel: str, unit: str) -> bool:
 
 def is_foreign_unit(channel: str, unit: str) -> bool:
     """Whether it shows that the values are some other quantity, as `g/m³` does of a humidity."""
+    if channel in METERS:
+        is_own = _plain(unit).replace("mbar", "hpa") == METERS[channel].unit.lower()
+        return not is_own and bool(_OTHER_UNITS.fullmatch(_plain(unit)))
     if channel not in ("temperature", *FACTORS) or is_unit_of(channel, unit):
         return False
     plain = _plain(unit)

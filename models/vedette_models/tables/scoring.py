@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from vedette_models.arrays import Doubles, Floats, Ints, hold, recur
+from vedette_models.arrays import Doubles, Ints, hold, recur
 from vedette_models.channels import MAX_MAGNITUDE
 from vedette_models.series import history, usual
 from vedette_models.series.history import Steps
@@ -109,7 +109,7 @@ class TableScorer:
         for numbers in history.passes(self.features.layout, self.states, steps):
             part = steps.take(numbers)
             scores = self._reconstructor.score(self.features.layout, self.states, part)
-            step_scores[:, numbers] = self._reconstruction(part, scores.errors), scores.doubts, scores.oddness
+            step_scores[:, numbers] = self._reconstruction(part, scores), scores.doubts, scores.oddness
         own = slice(len(rows))
         cells = (rows, steps.series[own])
         doubts, oddness = np.zeros((2, *values.shape))
@@ -129,10 +129,11 @@ class TableScorer:
         parts, lasting_parts = averages.swapaxes(0, 1) / memory.threshold
         return TableScores(parts, lasting_parts.sum(axis=1), doubts, expected, slots)
 
-    def _reconstruction(self, steps: Steps, errors: Floats) -> Doubles:
-        """The network falls short of an error of many ranges. So what it finds far wrong ends in the usual range."""
-        expected = steps.levels - errors
-        wrong = np.flatnonzero(abs(errors) > FAR_WRONG_UNITS * self.states["unit"][steps.series])
+    def _reconstruction(self, steps: Steps, scores: Scores) -> Doubles:
+        """The network falls short of an error of many ranges. So what is surely wrong ends in the usual range."""
+        expected = steps.levels - scores.errors
+        is_far = abs(scores.errors) > FAR_WRONG_UNITS * self.states["unit"][steps.series]
+        wrong = np.flatnonzero(is_far | (scores.doubts >= 1))
         if len(wrong):
             expected[wrong] = expected[wrong].clip(*usual.usual_range(self.states, steps.series[wrong]))
         return expected
