@@ -132,6 +132,7 @@ class ChangeNodes(_Command, frozen=True, tag="change"):
 
 class CancelChanges(_Command, frozen=True, tag="cancel"):
     nodes: list[Name]
+    rollout: str | None = None  # only the change that this command made
 
 
 FileCommand = ReloadSettings | RestoreSettings  # the owner's word on the settings file as it is at that moment

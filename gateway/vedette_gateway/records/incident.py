@@ -16,6 +16,7 @@ Ending = Literal[
     "recovered",
     "accepted",  # an anomaly that has stood at a steady level for days
     "marked_normal",
+    "unmarked",  # that mark was taken back, with nothing left to open again
     "noted",  # news that has no length, such as a new device
     "limit_changed",
     "corrected",  # a new correction brought the value back

@@ -21,6 +21,7 @@ ENDINGS: dict[Ending, tuple[str, str]] = {
     "recovered": ("over", ""),
     "accepted": ("accepted", "It has stood at this level for days, and is now taken as usual; it has not come back"),
     "marked_normal": ("marked as normal", ""),
+    "unmarked": ("closed", "A mark closed it, and has been taken back"),
     "limit_changed": (
         "no longer watched",
         "Its limit was changed or removed; the value has not been seen to come back",
