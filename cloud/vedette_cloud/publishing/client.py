@@ -14,12 +14,12 @@ from paho.mqtt.enums import CallbackAPIVersion
 from vedette_cloud.publishing.hub import WATCHER, Hub
 from vedette_gateway.broker.accounts import check_name
 from vedette_gateway.times import MINUTE_MS, Clock, duration
-from vedette_gateway.updates.model_store import Outcome
-from vedette_gateway.updates.rollback_order import Order, OrderResult, order_topic, sign_order
-from vedette_gateway.updates.signed_bundle import EVERY_SITE, model_topic, report_topic, sign
+from vedette_gateway.updates.model_store import KINDS, Outcome
+from vedette_gateway.updates.rollback_order import TOPIC_END, Order, OrderResult, order_topic, sign_order
+from vedette_gateway.updates.signed_bundle import EVERY_SITE, model_topic, report_topic, sign, verified
 from vedette_gateway.updates.site_status import SiteStatus
 from vedette_models.bundles.file import Bundle, Kind
-from vedette_models.errors import VedetteError
+from vedette_models.errors import BundleError, VedetteError
 
 OVERDUE_MS = 5 * MINUTE_MS
 BROKER_WAIT_S = 60
@@ -36,6 +36,7 @@ class HubClient:
         self.heard_s: dict[str, float] = {}  # since this connected, and by the hub's clock, as a site's may be wrong
         self._clock = clock
         self._started_s = clock.monotonic_s()
+        self._orders: dict[tuple[str, str], Order] = {}  # the last that the broker keeps, by site and kind
         self._online: set[str] = set()
         self._stale: set[str] = set()  # the sites whose status is from before the broker last started
         self._is_watching = False
@@ -84,11 +85,12 @@ class HubClient:
         status = self.statuses.get(site)
         if status is None or status.version is None:
             raise VedetteError(f"{site} has not said that it takes orders; there, run `vedette model rollback`")
-        drop = drop or status.shadows.get(kind) or status.models.get(kind, "starter")
+        drop = drop or status.to_drop(kind)
         if drop == "starter":
             raise VedetteError(printable(f"the {kind} model of {site} is the starter, and there is none before it"))
         order = Order(kind=kind, target=site, serial=self.hub.next_serial(), drop=check_name(drop))
         self._publish(order_topic(site, kind), sign_order(order, self.hub.signing_key()), retain=True)
+        self._orders[site, kind] = order
         deadline_s = time.monotonic() + wait_s
         while not self.absence(site) and time.monotonic() < deadline_s:
             result = self.statuses[site].orders.get(kind)
@@ -98,6 +100,12 @@ class HubClient:
                 return result
             time.sleep(0.1)
         return None
+
+    def waiting_rollbacks(self, site: str) -> dict[str, str]:
+        """By kind, the model that the site has been told to drop, until it answers."""
+        results = self.statuses[site].orders if site in self.statuses else {}
+        orders = [order for kind in KINDS if (order := self._orders.get((site, kind)))]
+        return {one.kind: one.drop for one in orders if one.kind not in results or results[one.kind].serial < one.serial}
 
     def _check_site(self, site: str) -> None:
         if site not in self.hub.sites():
@@ -116,9 +124,15 @@ class HubClient:
         raise VedetteError("the hub's broker did not take the message")
 
     def _on_connect(self, *_: Any) -> None:
-        self._client.subscribe(report_topic("+", "+"))
+        topics = [report_topic("+", "+"), *(order_topic("+", kind) for kind in KINDS)]
+        self._client.subscribe([(topic, 0) for topic in topics])
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        if message.topic.endswith(TOPIC_END):
+            with suppress(BundleError):
+                order = verified(message.payload, self.hub.signing_key().public_key().public_bytes_raw(), Order)
+                self._orders[order.target, order.kind] = order
+            return
         _, site, report = message.topic.split("/")
         if report != "online":
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -13,6 +13,7 @@ class SiteView(NamedTuple):
     name: str
     absence: str | None
     status: SiteStatus | None  # the last that it sent
+    waiting_rollbacks: dict[str, str]  # the model to be dropped, by kind
 
     @property
     def has_alarms(self) -> bool:
@@ -26,8 +27,10 @@ class SiteView(NamedTuple):
     @property
     def is_well(self) -> bool:
         """Only if it has just said so itself."""
-        has_said = self.status and self.status.watch and self.status.watch.n_nodes and not self.status.problems
-        return bool(has_said and not self.absence and not self.has_alarms)
+        if not (self.status and self.status.watch):
+            return False
+        is_watching = self.status.watch.n_nodes or self.status.watch.has_network
+        return bool(is_watching and not self.status.problems and not self.absence and not self.has_alarms)
 
     def headline(self) -> str:
         watch = self.status and self.status.watch
@@ -36,6 +39,8 @@ class SiteView(NamedTuple):
         parts = [counted(watch.n_alarms, "open alarm")]
         if watch.n_silent:
             parts.append(f"{watch.n_silent} of {counted(watch.n_nodes, 'node')} silent")
+        elif watch.has_network and not watch.n_nodes:
+            parts.append("only the network is watched")
         else:
             parts.append(counted(watch.n_nodes, "node"))
         return ("when last heard, " if self.absence else "") + ", ".join(parts)
@@ -49,7 +54,7 @@ class SiteView(NamedTuple):
 
 def all_sites(client: HubClient) -> list[SiteView]:
     """Trouble first."""
-    views = [SiteView(site, client.absence(site), client.statuses.get(site)) for site in client.hub.sites()]
+    views = [SiteView(site, client.absence(site), client.statuses.get(site), client.waiting_rollbacks(site)) for site in client.hub.sites()]
     return sorted(views, key=lambda view: (not view.has_alarms, not view.absence, view.is_well))
 
 
@@ -65,12 +70,15 @@ def lines_of(view: SiteView) -> list[str]:
     details += [f"problem with {name}: {text}" for name, text in status.problems.items()]
     details.append(view.versions())
     details.append("; ".join(describe_model(status, kind) for kind in status.models))
+    details += [f"the order to drop {name} waits at the hub" for name in view.waiting_rollbacks.values()]
     details += [f"{effect.bundle}: {describe_effect(effect)}" for effect in (watch.effects if watch else ())]
     return lines + [f"  {detail}" for detail in details]
 
 
 def describe_model(status: SiteStatus, kind: str) -> str:
     shadow = f", and {status.shadows[kind]} in shadow" if kind in status.shadows else ""
+    if kind in status.unusable:
+        shadow += f"; {status.unusable[kind]} cannot be used"
     newest = status.models[kind]
     if kind == "sensors" and status.room_model not in (None, newest):
         return f"room model {status.room_model}, machine's model {newest}{shadow}"

@@ -6,7 +6,7 @@ import jinja2
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, JSONResponse
 from starlette.routing import Route
 
 from vedette_cloud.publishing import overview
@@ -14,7 +14,6 @@ from vedette_cloud.publishing.absences import AbsenceWatch
 from vedette_cloud.publishing.client import HubClient
 from vedette_gateway.times import Clock, iso
 from vedette_gateway.web.api import api_route, query
-from vedette_gateway.web.backend import Json
 from vedette_gateway.web.rendering import render
 from vedette_gateway.web.templating import TEMPLATES
 from vedette_gateway.web.website import Website
@@ -63,15 +62,15 @@ class HubPages:
             failing=list(self._absences.failing),
         )
 
-    def _listing(self) -> list[Json]:
+    def _listing(self) -> list[dict[str, object]]:
         return [view._asdict() for view in overview.all_sites(self._client)]
 
-    def _roll_back(self, request: Request) -> Json:
+    def _roll_back(self, request: Request) -> JSONResponse:
         asked = query(request, RollbackQuery)
         try:
             result = self._client.roll_back(request.path_params["name"], asked.kind, ORDER_WAIT_S, asked.drop)
         except VedetteError as error:
             raise HTTPException(409, str(error)) from None
         if result is None:
-            raise HTTPException(504, "The site has not answered yet; the order waits at the hub")
-        return {"text": result.text}
+            return JSONResponse({"text": "The site has not answered yet; the order waits at the hub"}, 202)
+        return JSONResponse({"text": result.text})

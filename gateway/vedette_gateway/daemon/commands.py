@@ -71,8 +71,8 @@ def _execute(command: Command, context: Context, supervisor: Supervisor, keeper:
         case commands.ChangeNodes():
             _check_period(command, context)
             context.rollouts.add(command)
-        case commands.CancelChanges(nodes):
-            context.rollouts.cancel(nodes)
+        case commands.CancelChanges(nodes, rollout):
+            context.rollouts.cancel(nodes, rollout)
         case _:
             assert_never(command)
     return Result()

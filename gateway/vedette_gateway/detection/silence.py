@@ -38,6 +38,7 @@ class Silence:
         self._heard_instead: dict[str, tuple[str, ...]] = {}
         # Only time spent listening counts, since the gateway's own absence says nothing about a node.
         self._heard_at_s: dict[str, float] = {}
+        self._last_word_s: dict[str, float] = {}  # when each was in fact last heard, in this run
         self._unheard_before_s = unheard_s  # until the first check
         self._offline: dict[str, tuple[float, str]] = {}  # since when, and who says so
         self._may_be_quiet_s: dict[str, float] = {}
@@ -62,18 +63,21 @@ class Silence:
         else:
             self._offline.pop(node, None)
 
-    def hear(self, nodes: set[str], now_s: float, now_ms: int) -> list[Incident]:
+    def hear(self, nodes: set[str], infos: Mapping[str, NodeInfo], now_s: float, now_ms: int) -> list[Incident]:
         """Returns the silences that this ends."""
         ended = []
         for node in sorted(nodes & self.incidents.keys()):
             incident = self.incidents.pop(node)
             if isinstance(incident.evidence, NoReadings):
-                quiet_ms = max(incident.evidence.length_ms, (now_s - self._heard_at_s.get(node, now_s)) * 1000)
+                newest_ms = infos[node].time if node in infos and incident.evidence.was_ever_heard else None
+                quiet_ms = max(incident.evidence.length_ms, self._length_ms(node, newest_ms, now_s, now_ms))
                 incident = replace(incident, evidence=replace(incident.evidence, length_ms=quiet_ms))
             ended.append(incident.closed_at(now_ms))
         for node in nodes & self._offline.keys():
             del self._offline[node]
-        self._heard_at_s.update(dict.fromkeys(nodes, now_s))
+        heard = dict.fromkeys(nodes, now_s)
+        self._heard_at_s.update(heard)
+        self._last_word_s.update(heard)
         return ended
 
     def quiet_s(self, node: str) -> float:
@@ -110,6 +114,7 @@ class Silence:
         changes = [self.incidents.pop(node).closed_at(now_ms, "removed") for node in self.incidents.keys() - watched]
         for node in self._heard_at_s.keys() - watched:
             del self._heard_at_s[node]
+            self._last_word_s.pop(node, None)
         for node in watched.keys() - self._heard_at_s.keys():
             self._heard_at_s[node] = now_s - self._unheard_before_s.get(node, 0)
         self._unheard_before_s = {}
@@ -121,7 +126,7 @@ class Silence:
                 continue
             dropped_at_s, dropped_because = dropped.get(node, (0, None))
             evidence = NoReadings(
-                length_ms=quiet_s * 1000,
+                length_ms=self._length_ms(node, info.time, now_s, now_ms),
                 period_ms=info.period_s and info.period_s * 1000,
                 was_ever_heard=info.time is not None,
                 dropped_because=dropped_because if dropped_at_s > self._heard_at_s[node] else None,
@@ -133,6 +138,13 @@ class Silence:
                 self.incidents[node] = change
                 changes.append(change)
         return changes
+
+    def _length_ms(self, node: str, newest_ms: int | None, now_s: float, now_ms: int) -> float:
+        """The whole gap, with the time that the gateway was away. Only the time spent listening raises a silence."""
+        if node in self._last_word_s:
+            return (now_s - self._last_word_s[node]) * 1000
+        listened_ms = (now_s - self._heard_at_s.get(node, now_s)) * 1000
+        return listened_ms if newest_ms is None else max(listened_ms, now_ms - newest_ms)
 
     def _raise(self, node: str, info: NodeInfo, evidence: NoReadings, now_ms: int) -> Incident | None:
         """None if it is open already, and there is nothing new to say."""

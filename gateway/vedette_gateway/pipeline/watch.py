@@ -214,7 +214,7 @@ class Watch:
 
     def _end_silences(self, heard: set[str], gate: Gate) -> None:
         self._heard |= heard
-        for incident in self.silence.hear(heard, gate.now_s, gate.now_ms):
+        for incident in self.silence.hear(heard, self.nodes, gate.now_s, gate.now_ms):
             self.changes.add(incident)
             if isinstance(incident.evidence, NoReadings) and incident.evidence.was_ever_heard:
                 self._checks(incident.node).limits.note_silence(round(incident.evidence.length_ms))

@@ -89,6 +89,8 @@ def join_site_event(database: Database, stored: StoredIncident, other: StoredInc
 
 def set_normal(database: Database, incident_id: int, is_normal: bool) -> None:
     database.execute("UPDATE incidents SET normal = ? WHERE id = ?", (is_normal, incident_id))
+    query = "UPDATE incidents SET ending = ? WHERE id = ? AND ending IN ('marked_normal', 'unmarked')"
+    database.execute(query, ("marked_normal" if is_normal else "unmarked", incident_id))
 
 
 def set_held(database: Database, incident_id: int, is_held: bool) -> None:
@@ -131,8 +133,9 @@ def during(database: Database, node: str, start_ms: int, end_ms: int, limit: int
 
 
 def search(database: Database, query: Search, limit: int) -> list[StoredIncident]:
+    """By when they opened, the latest first. A backlog's incidents are stored long after that."""
     where = [
-        "id < ?1",
+        "coalesce((opened, id) < (SELECT opened, id FROM incidents WHERE id = ?1), id < ?1)",
         "(?2 IS NULL OR node IN (SELECT value FROM json_each(?2)))",
         "(?3 IS NULL OR kind = ?3)",
         "(?4 IS NULL OR severity = ?4)",
@@ -141,7 +144,7 @@ def search(database: Database, query: Search, limit: int) -> list[StoredIncident
         "(?7 IS NULL OR opened < ?7)",
     ]
     nodes = None if query.nodes is None else _json(query.nodes)
-    return _select(database, " AND ".join(where), query.before_id, nodes, *query[2:], limit=limit)
+    return _select(database, " AND ".join(where), query.before_id, nodes, *query[2:], limit=limit, order="opened DESC, id DESC")
 
 
 def select_kind(database: Database, node: str, kind: Kind, since_ms: int) -> list[Incident]:
@@ -238,9 +241,8 @@ def _write(database: Database, incident: Incident) -> None:
     database.execute(f"UPDATE incidents SET {assignments} WHERE id = :id", columns | {"id": incident.id})
 
 
-def _select(database: Database, where: str, *values: object, limit: int = -1) -> list[StoredIncident]:
-    """Newest first."""
-    query = f"SELECT {COLUMNS} FROM incidents WHERE {where} ORDER BY id DESC LIMIT {limit:d}"
+def _select(database: Database, where: str, *values: object, limit: int = -1, order: str = "id DESC") -> list[StoredIncident]:
+    query = f"SELECT {COLUMNS} FROM incidents WHERE {where} ORDER BY {order} LIMIT {limit:d}"
     return [from_row(*row) for row in database.execute(query, values)]
 
 

@@ -2,21 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 from math import ceil
 
 import msgspec
-import numpy as np
 
+from vedette_gateway.records.evidence import LostContact, NoReadings, NoValues
+from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.store import readings, reconstructions
+from vedette_gateway.store.breaks import rhythm_around
 from vedette_gateway.store.database import Database
 from vedette_gateway.store.rollups import Band, Rollup, rounded, stored_rollups
 from vedette_gateway.times import DAY_MS, HOUR_MS, SECOND_MS
 from vedette_models.channels import KNOWN, channel
 
 FINE_UP_TO_MS = 50 * HOUR_MS  # longer spans are drawn from the hourly rollups
-BRIDGED_PERIODS = 2.5  # a line is broken where values are further apart
 
 Column = list[float | None]
 
@@ -24,6 +26,7 @@ Column = list[float | None]
 class Line(msgspec.Struct):
     label: str
     unit: str
+    holds: bool  # each value stands until the next, as a contact's does
     time: list[int] = []
     low: Column = []
     mean: Column = []
@@ -47,6 +50,8 @@ class _Cell(msgspec.Struct, gc=False):
     high: float
     total: float
     n_values: int
+    first_ms: int
+    last_ms: int
 
 
 class Chart:
@@ -57,55 +62,72 @@ class Chart:
         if self.step_ms > DAY_MS / 3:  # or the daily cycle would beat against the steps, and draw waves
             self.step_ms = ceil(self.step_ms / DAY_MS) * DAY_MS
         self.period_ms = 0.0  # the longest that the node usually waits, if that is known
+        self.may_be_quiet = False  # the node is known to report only what changes
+        self.incidents: list[Incident] = []  # the node's, some of which say when such a node was gone
         self.bands: dict[int, Band] = {}  # by hour
         self.expected: dict[tuple[str, int], float] = {}  # by channel and step
         self._cells: defaultdict[str, dict[int, _Cell]] = defaultdict(dict)  # by channel, then by step
 
-    def add(self, name: str, time_ms: int, low: float, high: float, total: float, n_values: int) -> None:
+    def add(self, name: str, time_ms: int, last_ms: int, low: float, high: float, total: float, n_values: int) -> None:
         cells = self._cells[name]
         step = time_ms // self.step_ms
         cell = cells.get(step)
         if cell is None:
-            cells[step] = _Cell(low, high, total, n_values)
+            cells[step] = _Cell(low, high, total, n_values, time_ms, last_ms)
             return
         cell.low = min(cell.low, low)
         cell.high = max(cell.high, high)
         cell.total += total
         cell.n_values += n_values
+        cell.first_ms = min(cell.first_ms, time_ms)
+        cell.last_ms = max(cell.last_ms, last_ms)
 
     def add_readings(self, page: Iterable[Reading]) -> None:
         for reading in page:
             if self.start_ms <= reading.time <= self.end_ms:
                 score = {} if reading.score is None else {"score": reading.score}
                 for name, value in (reading.values | score).items():
-                    self.add(name, reading.time, value, value, value, 1)
+                    self.add(name, reading.time, reading.time, value, value, value, 1)
 
     def lines(self) -> dict[str, Line]:
         order = [*KNOWN, *sorted(self._cells.keys() - KNOWN.keys() - {"score"}), "score"]
         return {name: self._line(name) for name in order if name in self._cells}
 
     def _line(self, name: str) -> Line:
-        line = Line("Score" if name == "score" else channel(name).label, channel(name).unit)
+        about = channel(name)
+        line = Line("Score" if name == "score" else about.label, about.unit, about.holds)
         steps = sorted(self._cells[name])
-        max_stride = self._max_stride(name, steps)
-        previous = steps[0]
+        broken_after = self._breaks(name, steps)
         for step in steps:
-            if step - previous > max_stride:
-                line.add_gap((previous + 1) * self.step_ms)
-            previous = step
             cell = self._cells[name][step]
             mean = min(max(cell.low, rounded(cell.total / cell.n_values)), cell.high)
             usual = self.bands.get(step * self.step_ms // HOUR_MS, {}).get(name, (None, None))
             expected = self.expected.get((name, step))
             line.add(step * self.step_ms, cell.low, mean, cell.high, *usual, expected and rounded(expected))
+            if step in broken_after:
+                line.add_gap((step + 1) * self.step_ms)
         return line
 
-    def _max_stride(self, name: str, steps: list[int]) -> float:
-        """In steps. Where each step holds several values, one empty step is already an outage."""
-        values_per_step = np.median([cell.n_values for cell in self._cells[name].values()])
-        usual_stride = np.median(np.diff(steps)) if len(steps) > 1 else 1
-        period_steps = max(usual_stride / values_per_step, self.period_ms / self.step_ms)
-        return max(1.0, float(BRIDGED_PERIODS * period_steps))
+    def _breaks(self, name: str, steps: list[int]) -> set[int]:
+        """The steps after which readings are missing."""
+        cells = self._cells[name]
+        waits_ms = [cells[later].first_ms - cells[step].last_ms for step, later in pairwise(steps)]
+        lost_ms = [
+            incident.opened
+            for incident in self.incidents
+            if isinstance(incident.evidence, NoReadings | NoValues | LostContact)
+            and (incident.kind == "silent" or name in incident.channels)
+        ]
+        is_on_change = self.may_be_quiet or channel(name).holds
+        broken_after = set()
+        for place, (step, later) in enumerate(pairwise(steps)):
+            if later > step + 1:
+                rhythm = rhythm_around(waits_ms, place, self.period_ms)
+                is_late = not is_on_change and waits_ms[place] > rhythm.longest_ms
+                was_lost = any(cells[step].last_ms < time_ms <= cells[later].first_ms for time_ms in lost_ms)
+                if is_late or (was_lost and (is_on_change or not rhythm.is_regular)):
+                    broken_after.add(step)
+        return broken_after
 
 
 def stored_chart(
@@ -132,7 +154,8 @@ def stored_chart(
         for rollup in rollups:
             offsets = corrections.offsets(node, rollup.hour * HOUR_MS + HOUR_MS // 2)
             for name, statistics in rollup.statistics.items():
-                chart.add(name, rollup.hour * HOUR_MS, *statistics.shifted(offsets.get(name, 0)))
+                last_ms = (rollup.hour + 1) * HOUR_MS - HOUR_MS // statistics.n_values  # as if evenly spread
+                chart.add(name, rollup.hour * HOUR_MS, last_ms, *statistics.shifted(offsets.get(name, 0)))
     elif rollups:
         first_id = min(rollup.first_id for rollup in rollups)
         last_id = max(rollup.last_id for rollup in rollups)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -62,6 +62,15 @@ class ModelStore:
 
     def path(self, bundle_id: str) -> Path:
         return self.folder / f"{bundle_id}.bundle"
+
+    def file_stamps(self) -> dict[str, tuple[int, int]]:
+        """Each bundle's size and time, which change when it is damaged, lost or put back."""
+        stamps = {}
+        for path in self.folder.glob(self.path("*").name):
+            with suppress(OSError):
+                facts = path.stat()
+                stamps[path.stem] = (facts.st_size, facts.st_mtime_ns)
+        return stamps
 
     def wanted(self, kind: Kind) -> list[str]:
         """The ids of the newest bundle for each job: rooms or traffic, and each kind of machine."""

@@ -59,6 +59,7 @@ class Watch(msgspec.Struct):
     alarms: list[OpenAlarm]
     silent: list[str]
     effects: list[ModelEffect]
+    has_network: bool = False  # it watches one
 
 
 class SiteStatus(msgspec.Struct):
@@ -73,8 +74,13 @@ class SiteStatus(msgspec.Struct):
     room_model: str | None = None  # the one in use, where the newest under `models` may be a machine's
     machine_models: list[str] = []  # in use, oldest first
     shadows: dict[str, str] = {}
+    unusable: dict[str, str] = {}  # the newest of a kind, if it is damaged or retired and so not in use
     orders: dict[str, OrderResult] = {}  # the last of each kind
     watch: Watch | None = None  # None is no all-clear: the site has not said
+
+    def to_drop(self, kind: str) -> str:
+        """What a rollback would take away."""
+        return self.shadows.get(kind) or self.unusable.get(kind) or self.models.get(kind, "starter")
 
 
 def site_status(
@@ -87,7 +93,7 @@ def site_status(
     firmware = Counter(_firmware(info.health) for info in present if info.health and "version" in info.health)
     status = SiteStatus(
         time=now_ms,
-        models={kind: (slot.stack or ["starter"])[-1] for kind, slot in index.slots.items()},
+        models={kind: (model_store.in_use(kind) or ["starter"])[-1] for kind in index.slots},
         outcomes=index.outcomes,
         problems=problems,
         version=version("vedette"),
@@ -95,6 +101,11 @@ def site_status(
         room_model=for_rooms[0] if for_rooms else "starter",
         machine_models=[name for name in model_store.in_use("sensors") if name not in for_rooms],
         shadows={kind: slot.shadow for kind, slot in index.slots.items() if slot.shadow},
+        unusable={
+            kind: slot.stack[-1]
+            for kind, slot in index.slots.items()
+            if slot.stack and not model_store.is_usable(slot.stack[-1])
+        },
         orders=order_results(state),
     )
     try:
@@ -113,7 +124,7 @@ def _watch(database: Database, settings: Settings, n_nodes: int, outcomes: list[
     still_open = [incident for incident in incidents.still_open(database) if incident.severity == "alarm"]
     silent = [settings.label_of(incident.node) for incident in still_open if incident.kind == "silent"]
     alarms = [incident for incident in still_open if incident.kind != "silent"]
-    alarms.sort(key=lambda incident: incident.kind != "limit")  # so that a flood of others never crowds one out
+    alarms.sort(key=lambda incident: (incident.kind != "limit", incident.opened))  # no flood crowds a limit out
     return Watch(
         n_nodes=n_nodes,
         n_alarms=len(alarms),
@@ -124,6 +135,7 @@ def _watch(database: Database, settings: Settings, n_nodes: int, outcomes: list[
         ],
         silent=silent[:MAX_LISTED],
         effects=_effects(database, outcomes, now_ms),
+        has_network=bool(settings.traffic.interface),
     )
 
 

@@ -49,6 +49,7 @@ class Guard(BaseHTTPMiddleware):
         names = ["localhost", hostname, f"{hostname.partition('.')[0]}.local", public.hostname or "localhost"]
         self._names = {name.lower() for name in [*names, *settings.names]}
         self._prefix = public.path.rstrip("/")
+        self._is_public_secure = public.scheme == "https"
         self._login = login
         self._is_local = is_local
 
@@ -107,7 +108,9 @@ class Guard(BaseHTTPMiddleware):
         if not await self._check_password(request, form.get("password", [""])[0]):
             raise HTTPException(401, "That is not the password")
         response = _back(request)
-        is_secure = request.url.scheme == "https"
+        # A proxy may not say that it has taken the TLS off. The browser says where the form was.
+        origin = request.headers.get("origin")
+        is_secure = request.url.scheme == "https" or (origin.startswith("https:") if origin else self._is_public_secure)
         token = self._login.open_session()
         # With no path, the browser takes the page's own, whatever a proxy has put in front.
         response.set_cookie(self._login.cookie_name, token, SESSION_S, path=None, secure=is_secure, httponly=True)

@@ -8,7 +8,7 @@ from vedette_gateway.records.evidence import Verbatim
 from vedette_gateway.records.incident import Incident, Topic
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.schedule import Every
-from vedette_gateway.times import DAY_MS
+from vedette_gateway.updates.nodes.changes import standing_failures
 from vedette_models.errors import VedetteError
 
 NOTICES_EVERY_S = 2
@@ -45,16 +45,13 @@ class NodeChanges(DaemonComponent):
     def _raise_notices(self) -> None:
         """A node that was offline may go back long after the command has ended, with nobody watching."""
         pipeline = self.context.pipeline
-        since_ms = self.context.clock.wall_ms() - DAY_MS
-        last = {change.node: change for change in self.context.rollouts.changes}
-        texts = {
-            Topic(node, "device", SUBJECT): f"It tried {change.what}, and {change.describe()}"
-            for node, change in last.items()
-            if change.stage == "failed" and change.time > since_ms
-            if node in pipeline.nodes and not pipeline.nodes[node].retired
-        }
+        texts: dict[Topic, list[str]] = {}
+        for change in standing_failures(self.context.rollouts.changes, self.context.clock.wall_ms()):
+            if change.node in pipeline.nodes and not pipeline.nodes[change.node].retired:
+                sentence = f"It tried {change.what}, and {change.describe()}"
+                texts.setdefault(Topic(change.node, "device", SUBJECT), []).append(sentence)
         for topic in [topic for topic in pipeline.conditions.incidents if topic.subject == SUBJECT]:
             if topic not in texts:
                 pipeline.conditions.set(topic, None)
-        for topic, text in texts.items():
-            pipeline.conditions.set(topic, Verbatim(text=text))
+        for topic, sentences in texts.items():
+            pipeline.conditions.set(topic, Verbatim(text=". ".join(sentences)))

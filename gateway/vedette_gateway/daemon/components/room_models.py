@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import copy
 
+from vedette_gateway.commands.types import ReloadModels
 from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.detection.detector import Detector
 from vedette_gateway.records.incident import Incident
@@ -19,6 +20,7 @@ from vedette_models.sensor_model import SensorModel
 log = logging.getLogger(__name__)
 
 SAVE_SCORES_EVERY_S = 60
+LOOK_AT_FILES_EVERY_S = 2
 
 
 class RoomModels(DaemonComponent):
@@ -27,6 +29,8 @@ class RoomModels(DaemonComponent):
         self._shadow: Detector | None = None
         self._fallback: str | None = None
         self._saves = Every(SAVE_SCORES_EVERY_S, context.clock)
+        self._looks = Every(LOOK_AT_FILES_EVERY_S, context.clock)
+        self._stamps = context.model_store.file_stamps()
 
     def start(self, settings: Settings) -> None:
         self._tell_of_retired_model()
@@ -39,8 +43,10 @@ class RoomModels(DaemonComponent):
     def reload_models(self) -> None:
         pipeline = self.context.pipeline
         model_store = self.context.model_store
+        stamps = model_store.file_stamps()
         model = model_store.sensor_model()
         pipeline.commit()
+        self._stamps = stamps
         if model.ids != pipeline.model.ids:
             pipeline.use_model(model)
             log.info("The models in use are now %s", ", ".join(model.ids))
@@ -58,6 +64,10 @@ class RoomModels(DaemonComponent):
     def tick_store(self) -> None:
         if self._saves.is_due():
             self.context.shadow_scores.save()
+        # The page, the commands and the hub go by the files, so what runs must follow them.
+        if self._looks.is_due() and (stamps := self.context.model_store.file_stamps()) != self._stamps:
+            self.context.execute(ReloadModels())
+            self._stamps = stamps
 
     def committed(self, readings: Sequence[Reading], news: list[Incident]) -> None:
         if not self._shadow:

@@ -7,9 +7,12 @@ from typing import Literal
 import msgspec
 
 from vedette_gateway.state import State
+from vedette_gateway.times import DAY_MS
 from vedette_models.files import write_atomically
 
 log = logging.getLogger(__name__)
+
+FAILURE_SHOWN_MS = DAY_MS
 
 Stage = Literal["waiting", "sending", "trial", "done", "current", "failed", "unable", "skipped", "cancelled"]
 STAGE_WORDS: dict[Stage, str] = {
@@ -59,6 +62,16 @@ class Changes(msgspec.Struct):
     version: Literal[1] = 1
     changes: list[Change] = []  # oldest first
     applications: dict[str, dict[str, bytes]] = {}  # the files of each build that a pending change needs
+
+
+def standing_failures(changes: list[Change], now_ms: int) -> list[Change]:
+    """The last day's, unless the same thing has since been asked of that node again, and has worked or failed."""
+    last_tries = {
+        (change.node, "application" if change.build else change.what): change
+        for change in changes
+        if change.is_success or change.stage == "failed"
+    }
+    return [one for one in last_tries.values() if one.stage == "failed" and one.time > now_ms - FAILURE_SHOWN_MS]
 
 
 def changes_file(state: State) -> Path:

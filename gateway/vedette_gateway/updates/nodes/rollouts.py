@@ -16,7 +16,7 @@ from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.inbox import Reply
 from vedette_gateway.state import State
 from vedette_gateway.times import Clock
-from vedette_gateway.updates.nodes.changes import Change, Stage, load_changes, save_changes
+from vedette_gateway.updates.nodes.changes import Change, Stage, load_changes, save_changes, standing_failures
 from vedette_gateway.updates.nodes.delivery import Delivery
 from vedette_gateway.updates.nodes.exchange import Exchange, cipher
 from vedette_models.errors import VedetteError
@@ -94,10 +94,10 @@ class Rollouts:
             self._stored.changes = [change for change in self.changes if change.rollout != command.rollout]
             raise
 
-    def cancel(self, nodes: Sequence[str]) -> None:
+    def cancel(self, nodes: Sequence[str], rollout: str | None = None) -> None:
         """A node that is on trial goes back, since nobody tells it to keep the change."""
         for change in self.changes:
-            if change.is_pending and change.node in nodes:
+            if change.is_pending and change.node in nodes and rollout in (None, change.rollout):
                 self._move(change, "cancelled", "")
         self._save()
 
@@ -204,9 +204,10 @@ class Rollouts:
             self._save()
 
     def _save(self) -> None:
-        """Keeps what is pending, with the rest of its rollout, and each node's last few."""
+        """Keeps what is pending, with the rest of its rollout, the failures that stand, and each node's last few."""
         self._is_unsaved = True
         unfinished = {change.rollout for change in self.changes if change.is_pending}
+        unfinished |= {change.rollout for change in standing_failures(self.changes, self._clock.wall_ms())}
         recent_ms = self._clock.wall_ms() - KEPT_MS
         n_later: Counter[str] = Counter()
         kept = []
