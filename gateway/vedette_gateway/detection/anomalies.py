@@ -71,9 +71,11 @@ class Anomaly(CheckState):
         if is_worse or lead.key != self.lead.key or incident.severity == "notice":
             self.told_excess = lead.excess
         self.lead = lead
+        assert lead.evidence.course
+        first_forecast = incident.first_forecast or lead.evidence.course.forecast
         incident = replace(
             incident,
-            evidence=lead.evidence,
+            evidence=replace(lead.evidence, course=replace(lead.evidence.course, first_forecast=first_forecast)),
             channels=tuple(dict.fromkeys([pattern.channel, *incident.channels])),
             peak=pattern.extreme,
             excess=lead.excess,

@@ -188,7 +188,7 @@ class Detector:
                     values = {name: values[name] for name in values if name not in checks.stuck.incident.channels}
             add_to_scorer(index, reading.node, reading.time, values)
 
-        for index, update in self.scorer.score(readings, lambda node: self.checks[slots[node]].episodes):
+        for index, update in self.scorer.score(readings, lambda node: self.checks[slots[node]]):
             node = readings[index].node
             is_covered = update.pattern.channel in covered.get(index, ())
             self.checks[slots[node]].anomalies.apply(node, update, is_covered, reported.append)

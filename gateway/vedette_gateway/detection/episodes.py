@@ -5,7 +5,7 @@ quiet ── a score reaches 1 ──▶ notice ── harm reaches 1 ──▶ 
   └────────── calm for long enough, or accepted ◀─────────────┘
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import isnan, nan
 from typing import Literal, NamedTuple
 
@@ -13,11 +13,13 @@ from msgspec.structs import replace
 
 from vedette_gateway.detection import policy
 from vedette_gateway.detection.check_state import CheckState
-from vedette_gateway.detection.explain import Finding, to_value
-from vedette_gateway.records.evidence import AnomalyEvidence, Course, Jitter, Standstill
+from vedette_gateway.detection.explain import Finding
+from vedette_gateway.detection.forecast import Outlook
+from vedette_gateway.records.evidence import AnomalyEvidence, Course, Forecast, Jitter, LevelChange, Standstill
 from vedette_gateway.records.patterns import AnomalyPattern
 from vedette_gateway.times import HOUR_MS
 from vedette_models.series.quantities import Quantity, Scale
+from vedette_models.series.trail import Sample
 
 MACHINE_GROUP = "machine"  # all the channels that one machine's model scores
 MAX_STEP_MS = 2 * HOUR_MS  # of a longer gap nothing is known
@@ -31,6 +33,8 @@ class Moment(NamedTuple):
 
     time_ms: int
     level: float
+    samples: Sequence[Sample]  # its latest readings, which the level only stands for
+    expected: float  # as a reading
     oddness: float  # these four are as in policy.Verdicts
     harm: float
     wait_ms: float = 0
@@ -71,6 +75,10 @@ class Episode(CheckState):
     peak: float
     steady_peak: float
     store_mean: float  # NaN unless it is a cold store
+    latest: Sample  # decisions go by the levels above, and sentences by these readings
+    worst: float
+    expected: float
+    forecast: Forecast | None = None
     steady_ms: int = 0
     loud_since_ms: int | None = None  # its harm has not been quiet since
     quiet_ms: int = 0
@@ -115,6 +123,7 @@ class Episode(CheckState):
     def follow(self, moment: Moment) -> None:
         if moment.time_ms < self.time_ms:  # its clock was set back
             self.loud_since_ms = None
+        self._note_readings(moment)
         elapsed_ms = min(max(moment.time_ms - self.time_ms, 0), MAX_STEP_MS)
         self.mean_level += (moment.level - self.mean_level) * elapsed_ms / MAX_STEP_MS
         was_quiet = self.quiet_ms > 0
@@ -137,28 +146,45 @@ class Episode(CheckState):
             self.steady_peak = self.peak
             self.steady_ms = 0
 
-    def weigh_harm(self, moment: Moment) -> None:
+    def weigh_harm(self, moment: Moment, outlook: Outlook | None) -> None:
+        self.forecast = outlook.forecast if outlook else None
+        self.is_alarm |= bool(outlook and outlook.is_near)
         self.loud_since_ms = (self.loud_since_ms or moment.time_ms) if moment.harm >= policy.QUIET_SCORE else None
         has_waited = moment.time_ms - (self.loud_since_ms or moment.time_ms) >= moment.wait_ms
         self.is_alarm |= self.finding.has_stopped or (moment.harm >= 1 and has_waited)
 
     def update(self, is_raised: bool, ending: Ending | None) -> Update:
-        channel, scale, group = self.subject
+        channel, _, group = self.subject
+        course = Course(
+            value=self.latest.value,
+            value_at=self.latest.time_ms,
+            expected=self.expected,
+            length_ms=self.length_ms,
+            forecast=self.forecast,
+        )
         evidence = self.finding.evidence
         if isinstance(evidence, Standstill):
             evidence = replace(evidence, still_ms=evidence.still_ms + self.stood_ms)
-        peak = evidence.size if isinstance(evidence, Jitter) else to_value(scale, self.peak)
+        peak = evidence.size if isinstance(evidence, Jitter) else self.worst
+        baseline = evidence.expected if isinstance(evidence, LevelChange) else None
         return Update(
             pattern=AnomalyPattern(channel, self.finding.trend, peak, self.began_ms, min(self.away_ms, self.length_ms)),
             group=group,
             time_ms=self.time_ms,
-            evidence=replace(evidence, course=Course(value=to_value(scale, self.level), length_ms=self.length_ms)),
-            excess=round(peak - to_value(scale, self.finding.baseline), 5) if self.sign else 0,
+            evidence=replace(evidence, course=course),
+            excess=0 if baseline is None else round(peak - baseline, 5),
             is_alarm=self.is_alarm,
             is_raised=is_raised,
             is_calm=self._is_back() if self.sign else self.is_back,
             ending=ending,
         )
+
+    def _note_readings(self, moment: Moment) -> None:
+        new = [sample.value for sample in moment.samples if self.latest.time_ms <= sample.time_ms <= moment.time_ms]
+        if self.sign:
+            self.worst = max([self.worst, moment.samples[-1].value, *new], key=lambda value: self.sign * value)
+        self.latest = moment.samples[-1]
+        self.expected = moment.expected
 
     def _is_back(self) -> bool:
         finding = self.finding
@@ -179,8 +205,14 @@ class Episodes(CheckState):
             episode.is_relearned = True
             episode.steady_ms = 0
 
-    def judge(self, subject: Subject, moment: Moment, explain: Callable[[], Finding]) -> list[Update]:
-        """One step of one channel."""
+    def judge(
+        self,
+        subject: Subject,
+        moment: Moment,
+        explain: Callable[[], Finding],
+        foresee: Callable[[int], Outlook | None] = lambda _: None,
+    ) -> list[Update]:
+        """One step of one channel. `foresee` takes a direction."""
         updates = []
         episode = self.going_on.get(subject.channel)
         was_calm = episode is not None and episode.calm_ms >= policy.CALM_MS
@@ -202,7 +234,7 @@ class Episodes(CheckState):
                 # It may first have stood still while running.
                 episode = self.going_on[subject.channel] = _begin(subject, finding, moment, episode.began_ms)
         if episode:
-            episode.weigh_harm(moment)
+            episode.weigh_harm(moment, foresee(episode.sign) if episode.sign else None)
             updates.append(episode.update(is_raised, episode.ending))
             if episode.ending:
                 del self.going_on[subject.channel]
@@ -211,7 +243,21 @@ class Episodes(CheckState):
 
 def _begin(subject: Subject, finding: Finding, moment: Moment, began_ms: int) -> Episode:
     level = moment.level
-    episode = Episode(subject, finding, began_ms, moment.time_ms, level, level, level, level, moment.store_mean)
+    latest = moment.samples[-1]
+    episode = Episode(
+        subject=subject,
+        finding=finding,
+        began_ms=began_ms,
+        time_ms=moment.time_ms,
+        level=level,
+        mean_level=level,
+        peak=level,
+        steady_peak=level,
+        store_mean=moment.store_mean,
+        latest=latest,
+        worst=finding.evidence.value if isinstance(finding.evidence, LevelChange) else latest.value,
+        expected=moment.expected,
+    )
     episode.away_ms = moment.time_ms - began_ms
     return episode
 

@@ -11,10 +11,12 @@ from vedette_models.arrays import Doubles
 from vedette_models.series import history, rests, usual
 from vedette_models.series.quantities import Quantity, Scale
 from vedette_models.series.state import MEAN, N_CELLS, TYPICAL_HIGH, WINDOW, Layout, States
+from vedette_models.series.trail import Sample
 
 MOST_OF_CHANGE = 0.9
 SUDDEN_SHARE = 0.6  # of a change; if so much came within the last stretch, the slow part before it is not told
 LOOK_BACK_SLOTS = 48
+LAGGING_READINGS = 3
 STILL_SHARE = 0.15  # of its usual range
 JITTERY = 1.2  # times what is usual
 JITTER_SHARE = 0.25  # of the error; less is only the bends of a large move
@@ -30,6 +32,15 @@ class Spot(NamedTuple):
     row: int
     slot: int
     slot_ms: int
+    samples: list[Sample]  # its channel's latest readings, up to this step's
+    count_share: float = 1  # of a minute, that a reading of a count covers
+
+    @property
+    def place(self) -> int:
+        return int(history.place_of(self.states, np.array([self.row]), np.array([self.slot]))[0])
+
+    def reading_of(self, scale: Scale, level: float) -> float:
+        return _rounded(scale.to_value(level) * self.count_share)
 
 
 class Finding(NamedTuple):
@@ -49,7 +60,7 @@ def explain(spot: Spot, name: str, scale: Scale, error: float, is_harm: bool) ->
     states, row = spot.states, spot.row
     rows = np.array([row])
     unit = float(states["unit"][row])
-    place = int(history.place_of(states, rows, np.array([spot.slot]))[0])
+    place = spot.place
     levels = states["levels"][row, place - WINDOW + 1 : place + 1][::-1].astype(float)  # newest first
     level = float(levels[0])
     expected = level - error
@@ -70,7 +81,7 @@ def explain(spot: Spot, name: str, scale: Scale, error: float, is_harm: bool) ->
         is_at_rest = level < low + STILL_SHARE * (high - low)
         has_stopped = is_at_rest and n_still >= policy.STOPPED_RESTS * rest_hours * spot.layout.hour
         evidence = Standstill(
-            channel=name, value=to_value(scale, level), still_ms=n_still * spot.slot_ms, usual=_values(scale, low, high)
+            channel=name, value=spot.samples[-1].value, still_ms=n_still * spot.slot_ms, usual=_values(scale, low, high)
         )
     elif is_of_shape and scale.quantity == Quantity.OTHER:
         trend = "shape"
@@ -82,7 +93,7 @@ def explain(spot: Spot, name: str, scale: Scale, error: float, is_harm: bool) ->
         )
         evidence = Jitter(channel=name, size=size, usual_size=usual_size)
     else:
-        evidence = _level_change(spot, name, scale, levels, expected, unit)
+        evidence = _level_change(spot, name, scale, 1 if error > 0 else -1, expected, unit)
     sign = 1 if error > 0 else -1
     back_level = sign * np.fmax(sign * (level + expected) / 2, sign * (high if error > 0 else low))
     if trend == "still":
@@ -94,28 +105,39 @@ def to_value(scale: Scale, level: float) -> float:
     return _rounded(scale.to_value(level))
 
 
-def _level_change(spot: Spot, name: str, scale: Scale, levels: Doubles, expected: float, unit: float) -> LevelChange:
-    level = float(levels[0])
-    changes = np.nan_to_num(np.sign(level - expected) * (level - levels[:LOOK_BACK_SLOTS]))
-    if changes[: N_CELLS + 1].max() >= SUDDEN_SHARE * changes.max():
-        changes = changes[: N_CELLS + 1]
-    start = int(np.argmax(changes >= MOST_OF_CHANGE * changes.max()))  # the latest slot that will do
-    is_clear = changes[start] > unit
-    rows = np.array([spot.row])
+def _level_change(spot: Spot, name: str, scale: Scale, sign: int, expected: float, unit: float) -> LevelChange:
+    """All its values and times are the readings' own."""
+    now_ms = spot.samples[-1].time_ms
+    samples = [sample for sample in spot.samples if 0 <= now_ms - sample.time_ms <= LOOK_BACK_SLOTS * spot.slot_ms]
+    n_recent = sum(now_ms - sample.time_ms <= spot.slot_ms for sample in samples)
+    # A step's level is a median, so it follows the readings that made it move.
+    worst = max(reversed(samples[-max(n_recent, LAGGING_READINGS) :]), key=lambda sample: sign * sample.value)
+    earlier = [sample for sample in reversed(samples) if sample.time_ms <= worst.time_ms]  # newest first
+    levels = np.array([scale.to_level(sample.value / spot.count_share) for sample in earlier])
+    changes = sign * (scale.to_level(worst.value / spot.count_share) - levels)
+    n_sudden = sum(worst.time_ms - sample.time_ms <= N_CELLS * spot.slot_ms for sample in earlier)
+    if changes[:n_sudden].max() >= SUDDEN_SHARE * changes.max():
+        changes = changes[:n_sudden]
+    start = int(np.argmax(changes >= MOST_OF_CHANGE * changes.max()))  # the latest reading that will do
+    before = earlier[start] if changes[start] > unit else None
     is_by_hour = scale.quantity != Quantity.COLUMN  # a column's hours may be none of the clock's
     if is_by_hour:
         low, high = usual.usual_band(spot.layout, spot.states, spot.row, spot.slot // spot.layout.hour)
     else:
-        low, high = (float(end[0]) for end in usual.usual_range(spot.states, rows))
+        low, high = (float(end[0]) for end in usual.usual_range(spot.states, np.array([spot.row])))
+    band = spot.reading_of(scale, low), spot.reading_of(scale, high)
     return LevelChange(
         channel=name,
-        value=to_value(scale, level),
-        before=to_value(scale, float(levels[start])) if is_clear else None,
-        took_ms=start * spot.slot_ms if is_clear else 0,
+        value=worst.value,
+        value_at=worst.time_ms,
+        before=before and before.value,
+        began=(before or worst).time_ms,
+        took_ms=worst.time_ms - (before or worst).time_ms,
         is_ratio=scale.log_offset > 0,
-        usual=None if isnan(high) else _values(scale, low, high),
-        is_in_range=low <= level <= high,
-        expected=to_value(scale, expected),
+        is_rate=False,
+        usual=None if isnan(high) else band,
+        is_in_range=band[0] <= worst.value <= band[1],
+        expected=spot.reading_of(scale, expected),
         is_by_hour=is_by_hour,
     )
 

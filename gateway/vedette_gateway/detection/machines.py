@@ -11,11 +11,12 @@ import numpy as np
 
 from vedette_gateway.detection import policy
 from vedette_gateway.detection.episodes import MACHINE_GROUP, Episodes, Moment, Subject, Update
-from vedette_gateway.detection.explain import Spot, explain, to_value
+from vedette_gateway.detection.explain import LOOK_BACK_SLOTS, Spot, explain, to_value
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Sensitivity
 from vedette_models.arrays import Doubles, decode_array, encode_array
 from vedette_models.series.quantities import Quantity, Scale
+from vedette_models.series.trail import Sample
 from vedette_models.tables import learning
 from vedette_models.tables.model import MachineModel, model_for
 from vedette_models.tables.names import match_channels
@@ -71,13 +72,15 @@ class _Machine:
                     column = self.columns[name]
                     if isnan(level := float(levels[column])):
                         continue
-                    moment = Moment(row.time_ms, level, 0, 0)
-                    if name in named:
-                        readings[row.number].note_expected(name, to_value(COLUMN, scores.expected[step, column]))
-                        is_harm = self.saved.n_high_rows[column] >= policy.MACHINE_ALARM_ROWS
-                        moment = Moment(row.time_ms, level, lasting, float(is_harm))
                     slot = int(scores.slots[step, column])
-                    spot = Spot(features.layout, self.scorer.states, column, slot, features.period_ms)
+                    spot = Spot(features.layout, self.scorer.states, column, slot, features.period_ms, [])
+                    spot = spot._replace(samples=_samples(spot, Sample(row.time_ms, level)))
+                    expected = to_value(COLUMN, scores.expected[step, column])
+                    moment = Moment(row.time_ms, level, spot.samples[-1:], expected, 0, 0)
+                    if name in named:
+                        readings[row.number].note_expected(name, expected)
+                        is_harm = self.saved.n_high_rows[column] >= policy.MACHINE_ALARM_ROWS
+                        moment = moment._replace(oddness=lasting, harm=float(is_harm))
                     find = partial(explain, spot, name, COLUMN, level - float(scores.expected[step, column]), False)
                     updates = episodes.judge(Subject(name, COLUMN, MACHINE_GROUP), moment, find)
                     yield from ((row.number, update) for update in updates)
@@ -163,6 +166,14 @@ class Machines:
             names = match_channels(model.features.channels, present)
             memory = model.scorer(node, _table(names, [values])[0]).memory
             self._machines[node] = _Machine(model, _Saved(model.id, names, memory, np.zeros(len(names))))
+
+
+def _samples(spot: Spot, latest: Sample) -> list[Sample]:
+    """A column's levels are its readings, in single precision, and its slots are their period."""
+    levels = spot.states["levels"][spot.row, spot.place - LOOK_BACK_SLOTS : spot.place].tolist()
+    times_ms = range(latest.time_ms - len(levels) * spot.slot_ms, latest.time_ms, spot.slot_ms)
+    known = [(time_ms, level) for time_ms, level in zip(times_ms, levels, strict=True) if not isnan(level)]
+    return [*(Sample(time_ms, to_value(COLUMN, level)) for time_ms, level in known), latest]
 
 
 def _table(names: Sequence[str | None], readings_values: Sequence[dict[str, float]]) -> Doubles:

@@ -11,6 +11,7 @@ from vedette_gateway.detection.correction_steps import CorrectionSteps
 from vedette_gateway.detection.episodes import Episodes
 from vedette_gateway.detection.limits.bounds import awaited_channels, bounds_for
 from vedette_gateway.detection.limits.checks import NodeLimits
+from vedette_gateway.detection.lows import LowsCheck
 from vedette_gateway.detection.missing import PERIOD_KEEP, MissingCheck
 from vedette_gateway.detection.stuck import StuckCheck
 from vedette_gateway.detection.wifi import DeauthCheck
@@ -39,6 +40,7 @@ class NodeChecks(CheckState):
     missing: MissingCheck = field(default_factory=MissingCheck)
     stuck: StuckCheck = field(default_factory=StuckCheck)
     deauth: DeauthCheck = field(default_factory=DeauthCheck)
+    lows: LowsCheck = field(default_factory=LowsCheck)
     episodes: Episodes = field(default_factory=Episodes)
     anomalies: Anomalies = field(default_factory=Anomalies)
     correction_steps: CorrectionSteps = field(default_factory=CorrectionSteps)
@@ -86,6 +88,8 @@ class NodeChecks(CheckState):
         period_ms = self.period_ms or DEFAULT_PERIOD_MS
         self.missing.check(reading, span_ms, period_ms, limited, report)
         self.stuck.check(reading, self.missing, limited, report)
+        if (temperature := reading.values.get("temperature")) is not None:
+            self.lows.check(reading.node, time, temperature, report)
         if self.deauth.excess or self.deauth.incident or reading.values.get("deauth"):
             self.deauth.check(reading, min(span_ms, int(2 * period_ms)), report)
         return True
@@ -133,6 +137,7 @@ class NodeChecks(CheckState):
         """Forgets what was learned. No trouble is over because of that, so what is open stays so."""
         self.missing.forget_healthy()
         self.stuck.records.clear()
+        self.lows = LowsCheck()
         self.episodes.relearn()
 
     def forget_channel(self, name: str, report: Report) -> None:
@@ -148,6 +153,7 @@ class NodeChecks(CheckState):
         return NodeChecks(
             missing=MissingCheck(now=self.missing.now),
             stuck=StuckCheck(records=dict(self.stuck.records)),
+            lows=self.lows,
             anomalies=Anomalies(marks=self.anomalies.marks),
         )
 

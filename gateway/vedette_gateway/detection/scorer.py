@@ -8,9 +8,11 @@ from operator import itemgetter
 import numpy as np
 
 from vedette_gateway.detection import policy
-from vedette_gateway.detection.episodes import Episodes, Moment, Subject, Update
+from vedette_gateway.detection.episodes import Moment, Subject, Update
 from vedette_gateway.detection.explain import Spot, explain, to_value
+from vedette_gateway.detection.forecast import foresee
 from vedette_gateway.detection.machines import Machines
+from vedette_gateway.detection.node_checks import NodeChecks
 from vedette_gateway.detection.policy import Verdicts
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.settings.schema import Sensitivity
@@ -23,6 +25,7 @@ from vedette_models.series.neighbours import Neighbours
 from vedette_models.series.quantities import scale_of
 from vedette_models.series.state import LEARNING_DAYS, N_DAYS, N_HOURS
 from vedette_models.series.steps import MINUTE_MS, NODE_LAYOUT, SLOT_MS, Stepper
+from vedette_models.series.trail import samples_of
 
 MEMORY_HOURS = (N_DAYS + 2) * N_HOURS  # of readings, from which a node's state can be rebuilt
 LEARNING_HOURS = LEARNING_DAYS * N_HOURS
@@ -43,10 +46,11 @@ class Scorer:
         factor = policy.SENSITIVITY_FACTORS[sensitivity]
         self._thresholds = Thresholds(model.thresholds.notice / factor, model.thresholds.alarm / factor)
 
-    def score(self, readings: Sequence[Reading], episodes_of: Callable[[str], Episodes]) -> list[IndexedUpdate]:
+    def score(self, readings: Sequence[Reading], checks_of: Callable[[str], NodeChecks]) -> list[IndexedUpdate]:
         """Scores what was added from these readings, and notes on each its highest score."""
         updates: list[IndexedUpdate] = []
         if self.stepper.has_steps():
+            trails = self.stepper.trails
             steps, indexes, neighbours = self.stepper.take_steps()
             tops = np.full(len(readings), np.nan)
             for numbers in history.passes(NODE_LAYOUT, self.stepper.states, steps):
@@ -54,13 +58,14 @@ class Scorer:
                 verdicts = self._score_pass(part, neighbours, numbers)
                 np.fmax.at(tops, indexes[numbers], verdicts.oddness)
                 self._note_expected(part, indexes[numbers], verdicts, readings)
-                updates += self._judge_pass(part, indexes[numbers], verdicts, readings, episodes_of)
+                updates += self._judge_pass(part, numbers, indexes, trails, verdicts, readings, checks_of)
             scored = np.flatnonzero(~np.isnan(tops))
             for index, top in zip(scored.tolist(), tops[scored].round(3).tolist(), strict=True):
                 readings[index].score = top
             # Passes depend on the batching, so the order must come from the updates themselves.
             updates.sort(key=lambda pair: (pair[0], pair[1].pattern.channel != "temperature", pair[1].key))
-        return sorted([*updates, *self.machines.score(readings, episodes_of)], key=itemgetter(0))
+        updates += self.machines.score(readings, lambda node: checks_of(node).episodes)
+        return sorted(updates, key=itemgetter(0))
 
     def hours_learned(self, node: str) -> float:
         """Of its oldest series. A machine's model has done its learning."""
@@ -119,12 +124,17 @@ class Scorer:
     def _judge_pass(
         self,
         steps: Steps,
+        numbers: Ints,
         indexes: Ints,
+        trails: list[tuple[bytes, int]],
         verdicts: Verdicts,
         readings: Sequence[Reading],
-        episodes_of: Callable[[str], Episodes],
+        checks_of: Callable[[str], NodeChecks],
     ) -> list[IndexedUpdate]:
-        """Only a series with a high score or an episode going on needs a step-by-step look."""
+        """Only a series with a high score or an episode going on needs a step-by-step look.
+
+        `numbers` are the places of the pass's steps in `indexes` and `trails`.
+        """
         is_raised = verdicts.oddness >= 1
         firsts = np.flatnonzero(np.diff(steps.series, prepend=-1))
         ends = [*firsts[1:].tolist(), len(steps.series)]
@@ -134,16 +144,25 @@ class Scorer:
             steps.series[firsts].tolist(), firsts.tolist(), ends, has_raised, strict=True
         ):
             node, name = self.stepper.owners[row]
-            episodes = episodes_of(node)
+            episodes = checks_of(node).episodes
             if not (raises or name in episodes.going_on):
                 continue
             subject = Subject(name, scale_of(name), channel(name).group)
+            is_count = channel(name).is_count
+            bounds = [] if subject.scale.log_offset else checks_of(node).limits.bounds_on(name)
             for step in range(first, end):
                 if (is_raised[step] or name in episodes.going_on) and not isnan(level := float(steps.levels[step])):
-                    index = int(indexes[step])
+                    index = int(indexes[numbers[step]])
+                    trail, apart_ms = trails[numbers[step]]
+                    share = max(apart_ms, 1) / MINUTE_MS if is_count else 1
+                    slot = int(steps.slots[step])
+                    spot = Spot(NODE_LAYOUT, self.stepper.states, row, slot, SLOT_MS, samples_of(trail), share)
                     error, *verdict = (float(column[step]) for column in verdicts)
-                    moment = Moment(readings[index].time, level, *verdict)
-                    spot = Spot(NODE_LAYOUT, self.stepper.states, row, int(steps.slots[step]), SLOT_MS)
+                    expected = spot.reading_of(subject.scale, level - error)
+                    moment = Moment(readings[index].time, level, spot.samples, expected, *verdict)
                     find = partial(explain, spot, name, subject.scale, error, moment.harm >= 1)
-                    updates += [(index, update) for update in episodes.judge(subject, moment, find)]
+                    updates += [
+                        (index, update)
+                        for update in episodes.judge(subject, moment, find, partial(foresee, spot, bounds=bounds))
+                    ]
         return updates

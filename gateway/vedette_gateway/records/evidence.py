@@ -15,11 +15,25 @@ class _Evidence(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     pass
 
 
+class Forecast(msgspec.Struct, frozen=True, kw_only=True):
+    """When a value will pass its limit, if it goes on as it has."""
+
+    made: int
+    limit_at: int
+    earliest: int
+    latest: int
+    bound: float
+
+
 class Course(msgspec.Struct, frozen=True, kw_only=True):
     """How an anomaly has gone since it opened."""
 
     value: float  # the latest
     length_ms: int
+    value_at: int | None = None
+    expected: float | None = None  # the model's reconstruction of that
+    forecast: Forecast | None = None  # while its course is clear
+    first_forecast: Forecast | None = None
 
 
 class LevelChange(_Evidence, frozen=True, kw_only=True):
@@ -35,6 +49,9 @@ class LevelChange(_Evidence, frozen=True, kw_only=True):
     course: Course | None = None
     expected: float | None = None  # the model's reconstruction of `value`
     is_by_hour: bool = True  # `usual` is for this hour of the day
+    began: int | None = None  # the time of `before`, or else of `value`
+    value_at: int | None = None
+    is_rate: bool = True  # a count's numbers are a minute's, as 0.2.0 stored them, and not a reading's
 
 
 class Jitter(_Evidence, frozen=True, kw_only=True):
@@ -73,6 +90,17 @@ class LimitPassed(_Evidence, frozen=True, kw_only=True):
     longest_hold_ms: int  # of that, the longest time with no reading
     silence_ms: int  # with no reading, just before a value beyond the limit
     correction: float = 0  # the change of the channel's correction that ended it
+    value_at: int | None = None
+    unheard_ms: int = 0  # since then
+
+
+class ClimbingLows(_Evidence, frozen=True, kw_only=True):
+    """A cold store no longer gets as cold as it did."""
+
+    channel: str
+    before: float  # the lowest reading of the day before the climb
+    value: float  # and of its last day
+    n_days: int
 
 
 class IdleLimits(_Evidence, frozen=True, kw_only=True):
@@ -256,6 +284,7 @@ NetworkEvidence = (
 AnomalyEvidence = LevelChange | Jitter | Standstill | OddShape
 Evidence = (
     AnomalyEvidence
+    | ClimbingLows
     | LimitPassed
     | IdleLimits
     | NoValues

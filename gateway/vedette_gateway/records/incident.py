@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from vedette_gateway.records.evidence import Evidence
-from vedette_gateway.records.patterns import Pattern
+from vedette_gateway.records.evidence import AnomalyEvidence, Evidence, Forecast, LevelChange, LimitPassed
+from vedette_gateway.records.patterns import AnomalyPattern, Pattern
 
 Kind = Literal["anomaly", "limit", "sensor_fault", "silent", "wifi_attack", "intrusion", "device"]
 Severity = Literal["alarm", "notice"]
@@ -83,6 +83,21 @@ class Incident(msgspec.Struct, frozen=True):
         if self.severity == "notice":
             return None
         return self.opened if self.escalated is None else self.escalated
+
+    @property
+    def began(self) -> int:
+        """When the readings first showed it, which may be well before it opened."""
+        times = [self.opened]
+        if isinstance(self.pattern, AnomalyPattern):
+            times.append(self.pattern.began)
+        if isinstance(self.evidence, LevelChange | LimitPassed) and self.evidence.began is not None:
+            times.append(self.evidence.began)
+        return min(times)
+
+    @property
+    def first_forecast(self) -> Forecast | None:
+        course = self.evidence.course if isinstance(self.evidence, AnomalyEvidence) else None
+        return course.first_forecast if course else None
 
     @property
     def level(self) -> int:

@@ -17,6 +17,7 @@ def describe_limit(passed: LimitPassed, incident: Incident, units: Units) -> str
     label = channel(name).label
     value = units.level(name, passed.value)
     peak = units.level(name, passed.value if incident.peak is None else incident.peak)
+    at_worst = "" if peak == value else f"; at worst {peak}"
     beyond = f"{passed.side} the limit of {units.bound(name, passed.bound)}"
     if passed.beyond_ms:
         beyond += f" for {'at least ' if passed.silence_ms else ''}{duration(passed.beyond_ms)}"
@@ -33,9 +34,17 @@ def describe_limit(passed: LimitPassed, incident: Incident, units: Units) -> str
         text = f"{label} was {beyond} and reached {peak}; it came back to {value}"
     elif incident.closed is not None and incident.ending == "recovered":
         text = f"{label} was {beyond} and reached {peak}"
+    elif passed.value_at and is_unheard(passed):  # its length would count on with nothing to show for it
+        limit = f"{passed.side} the limit of {units.bound(name, passed.bound)}"
+        since = "no reading since" if incident.closed is None else "that was its last reading"
+        return f"{label} was {value} at {units.clock(passed.value_at, incident.opened)}, {limit}{at_worst}; {since}"
     else:
-        text = f"{label} is {value}, {beyond}" + ("" if peak == value else f"; at worst {peak}")
+        text = f"{label} {'is' if incident.closed is None else 'was'} {value}, {beyond}{at_worst}"
     return ". ".join([text, *_unknowns(passed)])
+
+
+def is_unheard(passed: LimitPassed) -> bool:
+    return passed.unheard_ms >= MIN_HOLD_MS and not channel(passed.channel).states
 
 
 def describe_idle(idle: IdleLimits) -> str:

@@ -9,6 +9,7 @@ from vedette_gateway.wording.units import METRIC, Units
 
 
 def public(incident: Incident, units: Units = METRIC) -> dict[str, Any]:
+    forecast = incident.first_forecast
     return {
         "id": incident.id,
         "node": incident.node,
@@ -19,6 +20,7 @@ def public(incident: Incident, units: Units = METRIC) -> dict[str, Any]:
         "severity": incident.severity,
         "escalated": None if incident.alarm_since is None else iso(incident.alarm_since),
         "peak": incident.peak,
+        "forecast": forecast and {"made": iso(forecast.made), "limit_at": iso(forecast.limit_at)},
         "channels": list(incident.channels),
         "summary": summary(incident, units),
     }

@@ -52,13 +52,15 @@ def standing(incident: Incident) -> str:
 def _story(incident: Incident, units: Units) -> str:
     match evidence := incident.evidence:
         case facts.LevelChange():
-            return anomalies.describe_change(evidence, incident.peak, units)
+            return anomalies.describe_change(evidence, incident, units)
+        case facts.ClimbingLows():
+            return anomalies.describe_lows(evidence, units)
         case facts.Jitter():
-            return anomalies.describe_jitter(evidence, units)
+            return anomalies.describe_jitter(evidence, incident.closed is None, units)
         case facts.Standstill():
-            return anomalies.describe_standstill(evidence, units)
+            return anomalies.describe_standstill(evidence, incident.closed is None, units)
         case facts.OddShape():
-            return anomalies.describe_shape(evidence, units)
+            return anomalies.describe_shape(evidence, incident.closed is None, units)
         case facts.LimitPassed():
             return limits.describe_limit(evidence, incident, units)
         case facts.IdleLimits():

@@ -1,12 +1,21 @@
-"""Values in the reader's units."""
+"""Values in the reader's units, and times on the site's clock."""
 
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
+from vedette_gateway.settings.calendar import local
 from vedette_models.channels import channel
 
 
 class Units(NamedTuple):
     is_fahrenheit: bool = False
+    zone: tzinfo = UTC
+
+    def clock(self, time_ms: int, near_ms: int) -> str:
+        """With its date, unless that is the day of `near_ms`."""
+        moment = local(time_ms, self.zone)
+        text = f"{moment:%H:%M}{' UTC' if self.zone is UTC else ''}"
+        return text if moment.date() == local(near_ms, self.zone).date() else f"{text} on {moment.day} {moment:%b}"
 
     def name(self, channel_name: str) -> str:
         return "°F" if self._converts(channel_name) else channel(channel_name).unit

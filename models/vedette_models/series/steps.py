@@ -3,6 +3,7 @@
 A level is the median of three readings, so that one wrong value is none. A count's is its rate since the last step.
 """
 
+from itertools import starmap
 from math import exp, inf, isnan, nan, sqrt
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from vedette_models.series.neighbours import Neighbours
 from vedette_models.series.quantities import AIR, MIN_AIR_UNIT_SHARE, Quantity, Scale, is_scored, scale_of
 from vedette_models.series.state import NEVER, Layout, States, new_state
 from vedette_models.series.state_table import StateTable
+from vedette_models.series.trail import extended, pack_sample
 
 MINUTE_MS = 60_000
 SLOT_MS = 5 * MINUTE_MS
@@ -47,10 +49,25 @@ class Feed(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     # the squared changes of its move, and their number.
     total: float = 0
     weight: int = 0
+    # Its readings as they came, likewise.
+    value: float = nan
+    apart_ms: int = 0  # from the one before
+    low: float = inf
+    low_ms: int = 0
+    high: float = -inf
+    high_ms: int = 0
+    trail: bytes = b""
 
     def add(self, time_ms: int, value: float) -> None:
-        apart_ms = time_ms - self.time_ms
+        self.apart_ms = apart_ms = time_ms - self.time_ms
         self.time_ms = time_ms
+        self.value = value
+        if value <= self.low:
+            self.low = value
+            self.low_ms = time_ms
+        if value >= self.high:
+            self.high = value
+            self.high_ms = time_ms
         if not 0 <= apart_ms <= MAX_APART_MS:
             self.latest = self.earlier = self.median = value
             self.move = self.total = self.weight = 0
@@ -85,6 +102,16 @@ class Feed(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         self.slot = slot
         return departure
 
+    def take_trail(self) -> bytes:
+        if self.low == self.high:
+            self.trail = extended(self.trail, pack_sample(self.time_ms, self.value))
+        elif self.low < self.high:
+            samples = {(self.low_ms, self.low), (self.high_ms, self.high), (self.time_ms, self.value)}
+            self.trail = extended(self.trail, b"".join(starmap(pack_sample, sorted(samples))))
+        self.low = inf
+        self.high = -inf
+        return self.trail
+
     def take_step(self, now_ms: int) -> tuple[float, float, int]:
         """Its level, its jitter, and the number of readings that show it. The first two may be NaN."""
         n_readings = self.weight
@@ -113,6 +140,7 @@ class Stepper:
         self.owners: dict[int, Owner] = {}  # by row
         self._table = StateTable(NODE_LAYOUT)
         self._waiting: list[float] = []  # flat, since numpy takes that fastest
+        self.trails: list[tuple[bytes, int]] = []  # one for each waiting step, with the time between its readings
 
     @property
     def states(self) -> States:
@@ -137,6 +165,7 @@ class Stepper:
             else:
                 feed.slot = slot
                 self._waiting += number, feed.row, slot, *feed.take_step(time_ms), NO_COMPANION, nan
+                self.trails.append((feed.take_trail(), feed.apart_ms))
         if is_air_due:
             temperature, humidity = feeds[AIR[0]], feeds[AIR[1]]
             warmth = temperature.take_step(time_ms)
@@ -145,12 +174,14 @@ class Stepper:
             self._waiting.append(temperature.depart(slot, warmth[0]))
             self._waiting += number, humidity.row, slot, *wetness, NO_COMPANION if isnan(warmth[0]) else temperature.row
             self._waiting.append(humidity.depart(slot, wetness[0]))
+            self.trails += (temperature.take_trail(), 0), (humidity.take_trail(), 0)
 
     def take_steps(self) -> tuple[Steps, Ints, Neighbours]:
         """Those made since the last call, and the number of each one's reading."""
         table = np.array(self._waiting, float).reshape(-1, 8)
         numbers, rows, slots, levels, jitters, n_readings, companions, departures = table.T
         self._waiting = []
+        self.trails = []
         steps = Steps(rows.astype(int), slots.astype(int), levels, jitters, n_readings, companions.astype(int))
         return steps, numbers.astype(int), Neighbours(self._table.used, steps, departures)
 

@@ -23,14 +23,15 @@ class Alarm(CheckState):
     incident: Incident
     told_excess: float
 
-    def describe(self, bound: Bound, view: Excursion, ending: Ending = "recovered") -> Incident:
+    def describe(self, bound: Bound, view: Excursion, ending: Ending = "recovered", now_ms: int = 0) -> Incident:
         """`view` is the excursion, or how it stands by the clock."""
         excess = view.peak - bound.threshold
         n_worsenings = self.incident.n_worsenings
         if is_much_worse(bound.channel, self.told_excess, excess, view.peak):
             self.told_excess = excess
             n_worsenings += 1
-        evidence = _evidence(bound, view)
+        value_at = self.excursion.latest
+        evidence = replace(_evidence(bound, view), value_at=value_at, unheard_ms=max(now_ms - value_at, 0))
         incident = replace(self.incident, evidence=evidence, peak=view.peak, excess=excess, n_worsenings=n_worsenings)
         self.incident = incident if view.closed is None else incident.closed_at(view.closed, ending)
         return self.incident
@@ -68,13 +69,13 @@ class BoundCheck(CheckState):
         view = current.held_until(self.bound, now_ms, self.pauses)
         if self.alarm is None:
             current.opened = view.opened
-            self._update(current, view, report)
+            self._update(current, view, report, now_ms)
         elif view.closed is not None:
             if may_close:
                 current.closed = view.closed
                 self._update(current, view, report)
         elif view.beyond_ms - _reported_ms(self.alarm) >= REFRESH_MS:
-            self._update(current, view, report)
+            self._update(current, view, report, now_ms)
 
     def adopt(self, incident: Incident, time_ms: int, value: float) -> None:
         """Goes on with a stored incident, which then closes as one of its own would."""
@@ -168,13 +169,14 @@ class BoundCheck(CheckState):
         alarms = [self.alarm, *self.open_alarms(), *self.earlier]
         return next((alarm for alarm in alarms if alarm and alarm.excursion.overlaps(excursion)), None)
 
-    def _update(self, excursion: Excursion, view: Excursion, report: Report) -> None:
+    def _update(self, excursion: Excursion, view: Excursion, report: Report, now_ms: int = 0) -> None:
+        """`now_ms` is given when the clock has moved, and no reading has come."""
         if view.opened is None:
             return
         if self.alarm is None:
             self.alarm = self._raise(excursion, view.opened)
             self.pending = None
-        report(self.alarm.describe(self.bound, view))
+        report(self.alarm.describe(self.bound, view, now_ms=now_ms))
         if view.closed is not None:
             self._remember(self.alarm)
             self.alarm = None

@@ -108,6 +108,9 @@ class NodeLimits(CheckState):
             own = [bound for bound in bounds if bound.channel == name]
             limits.checks = [existing.get(bound) or _new_check(node, bound, limits.timeline, pauses) for bound in own]
 
+    def bounds_on(self, name: str) -> list[Bound]:
+        return [check.bound for check in self.channels[name].checks] if name in self.channels else []
+
     def set_pauses(self, pauses: list[Span]) -> None:
         for limits in self.channels.values():
             for check in limits.checks:
