@@ -37,7 +37,10 @@ class Outlook(NamedTuple):
 
 
 def foresee(spot: Spot, sign: int, bounds: Sequence[Bound]) -> Outlook | None:
-    """For the next limit in the direction of `sign`, once the value has left its usual range. Levels are times `sign`."""
+    """For the next limit in the direction of `sign`, once the value has left its usual range.
+
+    Here and below, each value is taken times `sign`, so that the limit always lies above.
+    """
     now_ms, value = spot.samples[-1]
     own_side = [bound for bound in bounds if (bound.side == "above") == (sign > 0)]
     ahead = [sign * bound.threshold for bound in own_side if sign * (bound.threshold - value) > 0]

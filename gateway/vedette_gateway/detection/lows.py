@@ -10,9 +10,9 @@ from vedette_gateway.times import DAY_MS, HOUR_MS
 
 STEADY_DAYS = 7  # before the climb
 STEADY_C = 2  # within which their lows lie, but for the highest and the lowest
-CLIMB_DAYS = range(3, 8)
+CLIMB_DAYS = range(3, 11)
 CLIMB_C = 3  # it is told again with each half of that
-SETBACK_C = 0.5  # that a day of the climb may have
+SETBACK_C = 1  # that a day of the climb may have
 MIN_DAY_MS = 20 * HOUR_MS  # a shorter one may have missed the night
 
 

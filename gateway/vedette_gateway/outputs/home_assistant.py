@@ -15,6 +15,7 @@ from vedette_gateway.runtime.schedule import Every
 from vedette_gateway.settings import schema
 from vedette_gateway.times import Clock
 from vedette_gateway.wording.summaries import summary
+from vedette_gateway.wording.units import Units
 from vedette_models.channels import channel
 from vedette_models.series.quantities import UNSCORED
 
@@ -150,8 +151,9 @@ class HomeAssistant:
             self._link.publish(topic, msgspec.json.encode(config), retain=True)
         view = self._pipeline.view(node)
         still_open = view.open_incidents
-        alarms = [summary(incident) for incident in still_open if incident.severity == "alarm"]
-        notices = [summary(incident) for incident in still_open if incident.severity == "notice"]
+        units = Units(zone=self._pipeline.settings.zone())
+        alarms = [summary(incident, units) for incident in still_open if incident.severity == "alarm"]
+        notices = [summary(incident, units) for incident in still_open if incident.severity == "notice"]
         state = {
             "channels": view.values,
             "expected": {name: round(value, 2) for name, value in self._pipeline.expected_values(node).items()},

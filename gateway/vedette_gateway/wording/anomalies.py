@@ -53,14 +53,16 @@ def describe_jitter(jitter: Jitter, is_open: bool, units: Units) -> str:
     if jitter.usual_size is not None:
         usual = f"usually under {units.difference(jitter.channel, jitter.usual_size)}"
     lasted = f" for {duration(jitter.course.length_ms)}" if jitter.course and jitter.course.length_ms else ""
-    return f"{channel(jitter.channel).label} {'is' if is_open else 'was'} jittering by about {size} between readings{lasted}; {usual}"
+    verb = "is" if is_open else "was"
+    return f"{channel(jitter.channel).label} {verb} jittering by about {size} between readings{lasted}; {usual}"
 
 
 def describe_standstill(standstill: Standstill, is_open: bool, units: Units) -> str:
     name = standstill.channel
     low, high = standstill.usual
     usual = f"{units.level(name, low, with_unit=False)} and {units.level(name, high)}"
-    stood = f"{'has stood' if is_open else 'stood'} at about {units.level(name, standstill.value)} for {duration(standstill.still_ms)}"
+    verb = "has stood" if is_open else "stood"
+    stood = f"{verb} at about {units.level(name, standstill.value)} for {duration(standstill.still_ms)}"
     return f"{channel(name).label} {stood}; it usually keeps moving between {usual}"
 
 

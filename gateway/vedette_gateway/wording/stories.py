@@ -102,7 +102,7 @@ def _of_companion(incident: Incident, lead: Incident, units: Units) -> str | Non
         if channel(name).states == OPENINGS and evidence.value == 1:
             return f"Its {channel(name).label.lower()} has been open since {since}"
         if name in PLUG_CHANNELS and evidence.side == "below":
-            return f"Its plug has drawn under {units.bound(name, evidence.bound)} since {since}, and now {units.level(name, evidence.value)}"
+            return f"Its plug has drawn under {units.bound(name, evidence.bound)} since {since}"
     if isinstance(evidence, Standstill) and name in PLUG_CHANNELS:
         drawn = f"a steady {units.level(name, evidence.value)}" if evidence.value else "no power"
         return f"Its plug has drawn {drawn} for {duration(evidence.still_ms)}"

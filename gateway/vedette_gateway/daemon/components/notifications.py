@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vedette_gateway.daemon.context import Context, DaemonComponent
 from vedette_gateway.outputs.notifications.notifier import Notifier
+from vedette_gateway.outputs.notifications.pictures import Pictures
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.runtime.component import Status
@@ -16,7 +17,7 @@ STOP_WAIT_S = 5
 class Notifications(DaemonComponent):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._notifier = Notifier(context.pipeline, context.database, context.clock)
+        self._notifier = Notifier(context.pipeline, context.database, context.clock, Pictures(context.state.database))
         self._tellings: dict[str, Every] = {}  # by a recipient's name: when the others may hear of its failing
 
     def stop(self) -> None:

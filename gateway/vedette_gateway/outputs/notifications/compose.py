@@ -1,7 +1,7 @@
 """News as letters: open alarms first, and no longer than a service takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from textwrap import shorten
 from typing import NamedTuple
 
@@ -9,7 +9,9 @@ from vedette_gateway.outputs.notifications.news import News, What
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.times import duration
 from vedette_gateway.wording.network import host_name
+from vedette_gateway.wording.stories import Story, tell
 from vedette_gateway.wording.summaries import KIND_NAMES, standing, summary
+from vedette_gateway.wording.units import Units
 
 KIND_ORDER = ("limit", "anomaly", "sensor_fault", "intrusion", "wifi_attack", "device", "silent")
 MAX_SILENT_LINES = 3  # more share a line, with every name
@@ -27,12 +29,14 @@ class Style(NamedTuple):
     max_chars: int  # of the body
     has_links: bool = True
     is_bare: bool = False  # with none of the owner's or the incident's own words
+    has_picture: bool = False  # only on a first try, since it may be what a service refuses
 
 
 class Letter(NamedTuple):
     title: str
     body: str
     news: list[News]
+    picture: bytes | None = None
 
     @property
     def is_alarm(self) -> bool:
@@ -44,7 +48,14 @@ def rank(news: News) -> tuple[bool, bool, int]:
     return not news.is_alarm, not is_going_on, KIND_ORDER.index(news.incident.kind)
 
 
-def compose(settings: Settings, page: str | None, queue: Sequence[News], style: Style) -> Letter:
+def compose(
+    settings: Settings,
+    page: str | None,
+    queue: Sequence[News],
+    style: Style,
+    troubles: Sequence[Story] = (),
+    picture_of: Callable[[News], bytes | None] = lambda _: None,
+) -> Letter:
     """Of as much of the queue as fits. A line that is too long by itself is shortened."""
     if style.is_bare:
         number = queue[0].incident.id
@@ -53,7 +64,7 @@ def compose(settings: Settings, page: str | None, queue: Sequence[News], style: 
     max_chars = style.max_chars
     lines: list[str] = []
     carried: list[News] = []
-    for line, news in _lines(settings, queue, max_chars):
+    for line, news in _lines(settings, queue, max_chars, troubles):
         link = _link(page, news) if style.has_links else None
         if link and len(line) + len(link) < max_chars:
             line = f"{line} {link}"
@@ -61,14 +72,27 @@ def compose(settings: Settings, page: str | None, queue: Sequence[News], style: 
             break
         lines.append(line if len(line) <= max_chars else shorten(line, max_chars, placeholder="..."))
         carried += news
-    return Letter(_title(settings, carried), "\n".join(lines), carried)
+    is_one_trouble = len(lines) == 1 and _is_of_one_node(carried)
+    picture = picture_of(carried[0]) if style.has_picture and is_one_trouble else None
+    return Letter(_title(settings, carried[:1] if is_one_trouble else carried), "\n".join(lines), carried, picture)
 
 
-def _lines(settings: Settings, queue: Sequence[News], max_chars: int) -> Iterator[tuple[str, list[News]]]:
+def _lines(
+    settings: Settings, queue: Sequence[News], max_chars: int, troubles: Sequence[Story]
+) -> Iterator[tuple[str, list[News]]]:
+    story_of = {incident.key: story for story in troubles if story.incidents[1:] for incident in story.incidents}
     silences = defaultdict(list)  # by whether they go on
     for news in filter(_is_plain_silence, queue):
         silences[news.case.is_open].append(news)
     for news in queue:
+        if (story := story_of.get(news.incident.key)) and not _is_plain_silence(news):
+            own = [
+                other for other in queue if story_of.get(other.incident.key) is story and not _is_plain_silence(other)
+            ]
+            if news is own[0]:
+                text = tell(story, settings, Units(zone=settings.zone()))
+                yield f"{_node(news, settings)}: {LEAD_INS.get(news.what, '')}{text}", own
+            continue
         alike = silences[news.case.is_open] if _is_plain_silence(news) else []
         if len(alike) <= MAX_SILENT_LINES:
             yield _line(news, settings), [news]
@@ -87,12 +111,13 @@ def _line(news: News, settings: Settings) -> str:
     if news.case.message:
         return news.case.message.text
     node = _node(news, settings)
+    text = summary(incident, Units(zone=settings.zone()))
     if incident.closed is None or incident.ending == "noted":
-        return f"{node}: {LEAD_INS.get(news.what, '')}{summary(incident)}"
+        return f"{node}: {LEAD_INS.get(news.what, '')}{text}"
     length = duration(incident.closed - incident.opened)
     if news.case.doubt:
-        return f"{node}: no all-clear, since {news.case.doubt}. Earlier, for {length}: {summary(incident)}"
-    return f"{node}: {standing(incident)} after {length}. {summary(incident)}"
+        return f"{node}: no all-clear, since {news.case.doubt}. Earlier, for {length}: {text}"
+    return f"{node}: {standing(incident)} after {length}. {text}"
 
 
 def _heading(news: News) -> str:
@@ -109,6 +134,10 @@ def _heading(news: News) -> str:
     return f"{name} over" if incident.ending == "recovered" else f"{name}, {standing(incident)}"
 
 
+def _is_of_one_node(carried: list[News]) -> bool:
+    return len({news.incident.source for news in carried}) == 1
+
+
 def _is_plain_silence(news: News) -> bool:
     return news.incident.kind == "silent" and (news.case.is_open or news.is_all_clear)
 
@@ -121,7 +150,7 @@ def _link(page: str | None, carried: list[News]) -> str | None:
     first = carried[0]
     if page is None or first.case.message:
         return None
-    return f"{page}/incidents/{first.incident.id}" if first.incident.id and len(carried) == 1 else f"{page}/"
+    return f"{page}/incidents/{first.incident.id}" if first.incident.id and _is_of_one_node(carried) else f"{page}/"
 
 
 def _title(settings: Settings, carried: list[News]) -> str:

@@ -86,7 +86,7 @@ class Line:
         self._keep_failures({news.stamp for news in waiting})
         fresh = sorted((news for news in waiting if news.stamp not in self._failed), key=rank)
         if fresh and _is_gathered(fresh, seen_s, gather_s, now_s):
-            letter = compose(fresh, Style(ROUND_CHARS[0]))
+            letter = compose(fresh, Style(ROUND_CHARS[0], has_picture=self.recipient.takes_pictures))
             is_short = False
         elif self._failed and now_s >= self._retry_at_s:
             max_chars = ROUND_CHARS[(self._n_retries + 1) % len(ROUND_CHARS)]
@@ -143,7 +143,7 @@ def post(recipient: "Recipient", letter: Letter) -> Future[bool]:
     def send() -> None:
         is_taken = False
         try:
-            is_taken = recipient.send(letter.title, letter.body, letter.is_alarm)
+            is_taken = recipient.send(letter.title, letter.body, letter.is_alarm, letter.picture)
         finally:
             answer.set_result(is_taken)
 

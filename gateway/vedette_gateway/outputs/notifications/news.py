@@ -60,6 +60,8 @@ def news_for(told: Told, cases: Sequence[Case], digest_day: int, repeat_ms: floa
             news = _of_notice(case, word) if told.digest_day != digest_day else None
         elif case.is_open:
             news = _of_open_alarm(case, word, event, told)
+            if news and news.what == "worse" and _is_told_by_its_limit(case, own, told):
+                news = news._replace(can_wait=True)
             if news is None or news.can_wait:
                 news = _reminder(case, now_ms - word.time, repeat_ms) or news
         else:
@@ -117,6 +119,18 @@ def _of_open_alarm(case: Case, word: Word, event: list[Case], told: Told) -> New
     is_like_the_rest = bool(others) and not outdoes(incident, (other.incident for other in others))
     what: What = "escalated" if word.reason == "routed" and incident.escalated else word.reason
     return News(case, what, can_wait=is_like_the_rest and not told.thinks_over(incident))
+
+
+def _is_told_by_its_limit(case: Case, own: list[Case], told: Told) -> bool:
+    """That alarm tells the whole story each time that it gets worse."""
+    incident = case.incident
+    return incident.kind == "anomaly" and any(
+        (other.incident.kind, other.incident.node, other.incident.channels)
+        == ("limit", incident.node, incident.channels[:1])
+        and (other.incident.excess or 0) * (incident.excess or 0) > 0
+        for other in own
+        if other.is_open and _knows_alarm(told, other)
+    )
 
 
 def _reminder(case: Case, untold_ms: int, repeat_ms: float) -> News | None:

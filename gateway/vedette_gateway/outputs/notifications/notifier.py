@@ -6,11 +6,12 @@ from functools import partial
 from math import inf
 
 from vedette_gateway.outputs.notifications.cases import Case, current_cases
-from vedette_gateway.outputs.notifications.compose import compose
+from vedette_gateway.outputs.notifications.compose import compose, rank
 from vedette_gateway.outputs.notifications.from_cursors import fill_ledger
 from vedette_gateway.outputs.notifications.ledger import Ledger, Told
 from vedette_gateway.outputs.notifications.line import Line
-from vedette_gateway.outputs.notifications.news import Stamp, news_for, note_told, stamp_of
+from vedette_gateway.outputs.notifications.news import News, Stamp, news_for, note_told, stamp_of
+from vedette_gateway.outputs.notifications.pictures import Pictures
 from vedette_gateway.outputs.notifications.routing import Routing
 from vedette_gateway.pipeline.pipeline import Pipeline
 from vedette_gateway.settings.calendar import local
@@ -21,6 +22,7 @@ from vedette_gateway.store.documents import load_document, save_document
 from vedette_gateway.store.messages import remove_message
 from vedette_gateway.store.old_tellings import drop_old_tellings, load_old_tellings
 from vedette_gateway.times import HOUR_MS, Clock
+from vedette_gateway.wording.stories import stories
 
 LOOK_EVERY_S = 1
 IDLE_LOOK_EVERY_S = 2
@@ -28,10 +30,11 @@ MIN_CLOCK_STEP_MS = 10_000
 
 
 class Notifier:
-    def __init__(self, pipeline: Pipeline, database: Database, clock: Clock) -> None:
+    def __init__(self, pipeline: Pipeline, database: Database, clock: Clock, pictures: Pictures) -> None:
         self._pipeline = pipeline
         self._database = database
         self._clock = clock
+        self._pictures = pictures
         self._addresses = Notify()
         self._lines: dict[str, Line] = {}  # by recipient's key
         self._cases: list[Case] = []
@@ -169,17 +172,22 @@ class Notifier:
     def _send(self, page: str | None) -> None:
         settings = self._pipeline.settings
         notify = settings.notify
+        now_ms = self._clock.wall_ms()
+        troubles = stories([case.incident for case in self._cases if case.is_open], settings)
+        write = partial(compose, settings, page, troubles=troubles, picture_of=self._pictures.ready)
+        to_draw: list[News] = []
         for key, line in self._lines.items():
             told = self._ledger.told[key]
             digest_day = self._digest_day()
-            waiting = news_for(told, self._cases, digest_day, notify.repeat_hours * HOUR_MS, self._clock.wall_ms())
+            waiting = news_for(told, self._cases, digest_day, notify.repeat_hours * HOUR_MS, now_ms)
+            to_draw += sorted(waiting, key=rank) if line.recipient.takes_pictures else []
             if all(news.incident.severity == "alarm" for news in waiting):
                 told.digest_day = digest_day
-            write = partial(compose, settings, page)
             if letter := line.send_next(waiting, self._seen_s, notify.gather_seconds, write, self._clock.monotonic_s()):
                 for news in letter.news:
                     if news.is_all_clear:  # it may arrive although no answer does
                         told.note_all_clear(news.incident)
+        self._pictures.prepare(to_draw, settings, now_ms)
 
     def _digest_day(self) -> int:
         """It turns at the digest's hour."""

@@ -5,6 +5,7 @@ import logging
 from typing import NamedTuple
 
 import apprise
+from apprise.attachment.memory import AttachMemory
 
 from vedette_gateway.settings.schema import Notify, Settings
 from vedette_gateway.store.cursors import fingerprint
@@ -22,12 +23,14 @@ class Recipient:
         self.name = f"{name} ({services.alarms.service_name})"
         self.key = f"notify.{fingerprint(identity)}"  # in the ledger
         self.routed_as = routed_as  # its name in routes; one with none is told of everything
+        self.takes_pictures = bool(services.alarms.attachment_support)
         self._services = services
 
-    def send(self, title: str, body: str, is_alarm: bool = True) -> bool:
+    def send(self, title: str, body: str, is_alarm: bool = True, picture: bytes | None = None) -> bool:
         service = apprise.Apprise(self._services.alarms if is_alarm else self._services.others)
         kind = apprise.NotifyType.FAILURE if is_alarm else apprise.NotifyType.INFO
-        return bool(service.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT))
+        attached = AttachMemory(picture, "chart.png", "image/png") if picture else None
+        return bool(service.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT, attach=attached))
 
 
 class _Services(NamedTuple):
