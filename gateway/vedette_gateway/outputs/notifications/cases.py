@@ -14,7 +14,7 @@ from vedette_gateway.store.incidents import StoredIncident
 from vedette_gateway.store.messages import Message
 from vedette_models.channels import channel
 
-UNTOLD_ENDINGS = ("marked_normal", "superseded")  # the owner's own doing, or no news
+UNTOLD_ENDINGS = ("marked_normal", "unmarked", "superseded")  # the owner's own doing, or no news
 KINDS_OF_CHANNELS = ("limit", "anomaly", "sensor_fault", "silent")
 
 
