@@ -91,12 +91,15 @@ class Uplink:
     async def _take_order(self, message: "Any") -> None:
         if self._sampler and isinstance(message, dict) and "order" in message:
             take = load("updating.orders").take
+            n_networks = len(self.link.networks)
             answer = take(message.pop("order"), self._outbox, self.link.networks)
             heap.look()
             if answer:
                 self._awaits_order = True
                 self._ordered_at = time.ticks_ms()
                 await self.link.send("health", [answer])
+            if len(self.link.networks) != n_networks:  # a second network counts only once a trial is over
+                await self.link.send("health", [self.health(None)])
 
     async def _send_batch(self) -> None:
         # Until the gateway has answered, one reading will do: the answer also sets the clock for the rest.
