@@ -263,7 +263,7 @@ class Judge:
         [logged] = journal.settings_changes(world.context.database, limit=1)
         self.require(world.pipeline.settings == meant, "other settings are in force", world.pipeline.settings)
         self.require(logged.editable == Editable.of(meant), "the journal disagrees", logged)
-        shown = [entry["entry"] for entry in settings_views.editable(world.page)["limits"]]
+        shown = [listed.entry for listed in settings_views.editable(world.page).limits]
         self.require([{"minutes": 0} | one for one in shown] == world.settings["limits"], "the page disagrees", shown)
         for node in world.nodes:
             checks = world.pipeline._watch.detector.checks_of(node).limits.channels.values()

@@ -105,7 +105,9 @@ class HubClient:
         """By kind, the model that the site has been told to drop, until it answers."""
         results = self.statuses[site].orders if site in self.statuses else {}
         orders = [order for kind in KINDS if (order := self._orders.get((site, kind)))]
-        return {one.kind: one.drop for one in orders if one.kind not in results or results[one.kind].serial < one.serial}
+        return {
+            one.kind: one.drop for one in orders if one.kind not in results or results[one.kind].serial < one.serial
+        }
 
     def _check_site(self, site: str) -> None:
         if site not in self.hub.sites():
@@ -130,7 +132,7 @@ class HubClient:
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         if message.topic.endswith(TOPIC_END):
             with suppress(BundleError):
-                order = verified(message.payload, self.hub.signing_key().public_key().public_bytes_raw(), Order)
+                order = verified(bytes(message.payload), self.hub.signing_key().public_key().public_bytes_raw(), Order)
                 self._orders[order.target, order.kind] = order
             return
         _, site, report = message.topic.split("/")

@@ -1,5 +1,6 @@
 """All sites as they stand, for `vedette hub sites` and the hub's page."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from vedette_cloud.publishing.client import NOT_HEARD_YET, HubClient
@@ -13,7 +14,7 @@ class SiteView(NamedTuple):
     name: str
     absence: str | None
     status: SiteStatus | None  # the last that it sent
-    waiting_rollbacks: dict[str, str]  # the model to be dropped, by kind
+    waiting_rollbacks: Mapping[str, str] = {}  # the model to be dropped, by kind
 
     @property
     def has_alarms(self) -> bool:
@@ -54,7 +55,10 @@ class SiteView(NamedTuple):
 
 def all_sites(client: HubClient) -> list[SiteView]:
     """Trouble first."""
-    views = [SiteView(site, client.absence(site), client.statuses.get(site), client.waiting_rollbacks(site)) for site in client.hub.sites()]
+    views = [
+        SiteView(site, client.absence(site), client.statuses.get(site), client.waiting_rollbacks(site))
+        for site in client.hub.sites()
+    ]
     return sorted(views, key=lambda view: (not view.has_alarms, not view.absence, view.is_well))
 
 

@@ -12,7 +12,8 @@ from starlette.routing import Route
 from vedette_cloud.publishing import overview
 from vedette_cloud.publishing.absences import AbsenceWatch
 from vedette_cloud.publishing.client import HubClient
-from vedette_gateway.times import Clock, iso
+from vedette_gateway.settings.calendar import zone_named
+from vedette_gateway.times import Clock
 from vedette_gateway.web.api import api_route, query
 from vedette_gateway.web.rendering import render
 from vedette_gateway.web.templating import TEMPLATES
@@ -48,6 +49,7 @@ class HubPages:
             ],
             templates=TEMPLATES.overlay(loader=jinja2.ChoiceLoader([own, TEMPLATES.loader])),
             name=lambda: "Sites",
+            zone=lambda: zone_named(None),
             default_listen=DEFAULT_LISTEN,
         )
 
@@ -57,7 +59,6 @@ class HubPages:
             "sites",
             sites=overview.all_sites(self._client),
             words=overview,
-            iso=iso,
             has_recipients=bool(self._absences.recipients),
             failing=list(self._absences.failing),
         )

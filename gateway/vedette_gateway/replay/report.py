@@ -11,10 +11,13 @@ from vedette_gateway.detection.detector import Detector
 from vedette_gateway.detection.limits.bounds import bounds_for, thresholds
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.reading import Reading
+from vedette_gateway.store.incidents import StoredIncident
 from vedette_gateway.store.series import Chart
 from vedette_gateway.times import HOUR_MS
 from vedette_gateway.web.templating import TEMPLATES, static_text
-from vedette_gateway.wording.public import public
+from vedette_gateway.web.views.charts import Series
+from vedette_gateway.web.views.incidents import show
+from vedette_gateway.wording.units import METRIC
 
 N_POINTS = 2500  # more than a screen's width, for zooming
 MIN_POINTS = 200
@@ -41,21 +44,22 @@ class Report:
             for node in own.keys() & self._charts.keys():
                 hour = own[node][-1].time // HOUR_MS
                 self._charts[node].add_readings(detector.corrections.applied(own[node]))
+                self._charts[node].add_reconstructions(own[node])
                 self._charts[node].bands[hour] = detector.usual_band(node, hour)
 
     def write(self, path: Path, title: str, notes: list[str], incidents: list[Incident]) -> None:
-        shown = [public(incident) for incident in incidents]
-        charts = {
-            node: {
-                "start": chart.start_ms,
-                "end": chart.end_ms,
-                "step": chart.step_ms,
-                "limits": self._limits[node],
-                "channels": msgspec.to_builtins(chart.lines()),
-                "incidents": [incident for incident in shown if incident["node"] == node],
-            }
-            for node, chart in self._charts.items()
-        }
+        shown = [show(StoredIncident(incident), incident.node, METRIC) for incident in incidents]
+        charts = {}
+        for node, chart in self._charts.items():
+            chart.incidents = [incident for incident in incidents if incident.node == node]
+            charts[node] = Series(
+                start=chart.start_ms,
+                end=chart.end_ms,
+                step=chart.step_ms,
+                channels=chart.lines(),
+                limits=self._limits[node],
+                incidents=[incident for incident in shown if incident.node == node],
+            )
         page = TEMPLATES.get_template("report.html")
         page.environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # and in the channels' own order
         text = page.render(
@@ -63,9 +67,9 @@ class Report:
             notes=notes,
             incidents=shown,
             nodes=sorted({*charts, *(incident.node for incident in incidents)}),
-            charts=charts,
+            charts=msgspec.to_builtins(charts),
             style=static_text("uplot/uPlot.min.css", "style.css"),
-            script=static_text("uplot/uPlot.iife.min.js", "times.js", "charts.js"),
+            script=static_text("uplot/uPlot.iife.min.js", "times.js", "charts.js", "report.js"),
         )
         path.write_text(text, "utf-8")
 

@@ -144,7 +144,9 @@ def search(database: Database, query: Search, limit: int) -> list[StoredIncident
         "(?7 IS NULL OR opened < ?7)",
     ]
     nodes = None if query.nodes is None else _json(query.nodes)
-    return _select(database, " AND ".join(where), query.before_id, nodes, *query[2:], limit=limit, order="opened DESC, id DESC")
+    return _select(
+        database, " AND ".join(where), query.before_id, nodes, *query[2:], limit=limit, order="opened DESC, id DESC"
+    )
 
 
 def select_kind(database: Database, node: str, kind: Kind, since_ms: int) -> list[Incident]:
@@ -241,7 +243,9 @@ def _write(database: Database, incident: Incident) -> None:
     database.execute(f"UPDATE incidents SET {assignments} WHERE id = :id", columns | {"id": incident.id})
 
 
-def _select(database: Database, where: str, *values: object, limit: int = -1, order: str = "id DESC") -> list[StoredIncident]:
+def _select(
+    database: Database, where: str, *values: object, limit: int = -1, order: str = "id DESC"
+) -> list[StoredIncident]:
     query = f"SELECT {COLUMNS} FROM incidents WHERE {where} ORDER BY {order} LIMIT {limit:d}"
     return [from_row(*row) for row in database.execute(query, values)]
 

@@ -89,6 +89,12 @@ class Chart:
                 for name, value in (reading.values | score).items():
                     self.add(name, reading.time, reading.time, value, value, value, 1)
 
+    def add_reconstructions(self, page: Iterable[Reading]) -> None:
+        """For readings that have just been scored. A step gets its last."""
+        for reading in page:
+            for name, value in (reading.expected or {}).items():
+                self.expected[name, reading.time // self.step_ms] = value
+
     def lines(self) -> dict[str, Line]:
         order = [*KNOWN, *sorted(self._cells.keys() - KNOWN.keys() - {"score"}), "score"]
         return {name: self._line(name) for name in order if name in self._cells}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, inspect
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,7 +14,7 @@ from starlette.routing import Route
 from vedette_gateway.commands import types as commands
 from vedette_gateway.runtime.vitals import Vitals
 from vedette_gateway.settings.load import reword
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_gateway.web.record_file import record_file
 from vedette_gateway.web.views import charts, incidents, nodes, record, settings, updates
 
@@ -29,11 +29,20 @@ class MuteQuery(msgspec.Struct):
 
 def query(request: Request, shape: type[Shape], **known: object) -> Shape:
     """From the address and the JSON body together. A form's empty field counts as left out."""
-    given = {name: text for name, text in request.query_params.items() if text}
+    given: dict[str, object] = {name: text for name, text in request.query_params.items() if text}
+    for name in given.keys() & _list_fields(shape):
+        given[name] = [part for text in request.query_params.getlist(name) for part in text.split(",") if part]
     try:
         return msgspec.convert(given | getattr(request.state, "body", {}) | known, shape, strict=False)
     except msgspec.ValidationError as error:
         raise HTTPException(400, reword(str(error), shape)) from None
+
+
+def _list_fields(shape: type) -> set[str]:
+    """In an address, their items have commas between them, or the name is repeated."""
+    about = inspect.type_info(shape)
+    fields = about.fields if isinstance(about, inspect.StructType) else ()
+    return {field.encode_name for field in fields if isinstance(field.type, inspect.CollectionType)}
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
@@ -45,9 +54,14 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
     return body
 
 
-def gateway_status(vitals: Vitals) -> Json:
+class GatewayStatus(msgspec.Struct):
+    problems: dict[str, str]
+    unused: object  # as the sources list what they heard and left
+
+
+def gateway_status(vitals: Vitals) -> GatewayStatus:
     sources = vitals.statuses().get("sources")
-    return {"problems": vitals.problems(), "unused": sources.facts["unused"] if sources else []}
+    return GatewayStatus(vitals.problems(), sources.facts["unused"] if sources else [])
 
 
 class Api:
@@ -70,7 +84,7 @@ class Api:
             "/pauses": lambda _: settings.single_pauses(backend),
             "/record": self._record,
             "/models": lambda _: backend.models(),
-            "/updates": lambda _: self._updates(),
+            "/updates": lambda _: updates.fleet(backend),
         }
         writes: dict[str, Callable[[Request], object]] = {
             "/incidents/{number:int}/{action}": self._act,
@@ -84,7 +98,7 @@ class Api:
             *(api_route(path, answer, "POST") for path, answer in writes.items()),
         ]
 
-    def _series(self, request: Request) -> Json:
+    def _series(self, request: Request) -> charts.Series:
         return charts.series(self._backend, request.path_params["name"], query(request, charts.SeriesQuery))
 
     def _record(self, request: Request) -> Response:
@@ -94,7 +108,7 @@ class Api:
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
         return Response(record_file(content, asked.format), headers=headers, media_type=MEDIA_TYPES[asked.format])
 
-    def _act(self, request: Request) -> Json:
+    def _act(self, request: Request) -> incidents.IncidentInFull:
         number = request.path_params["number"]
         match request.path_params["action"]:
             case "acknowledge":
@@ -107,7 +121,7 @@ class Api:
                 raise HTTPException(404, "The actions are acknowledge, mute and normal")
         return incidents.one_incident(self._backend, number)
 
-    def _edit(self, request: Request) -> Json:
+    def _edit(self, request: Request) -> settings.EditableSettings:
         name = request.path_params["name"]
         if name == "nodes":
             self._backend.execute(query(request, commands.DescribeNodes, nodes=request.state.body))
@@ -115,10 +129,7 @@ class Api:
             self._backend.execute(query(request, commands.EditEntry, name=name))
         return settings.editable(self._backend)
 
-    def _updates(self) -> Json:
-        return updates.own_release() | {"nodes": updates.listing(self._backend)}
-
-    def _change_nodes(self, request: Request) -> Json:
+    def _change_nodes(self, request: Request) -> updates.Fleet:
         if "password" in request.query_params:
             raise HTTPException(400, "Send the password in the body, since proxies write addresses to their logs")
         match request.path_params["action"]:
@@ -127,16 +138,16 @@ class Api:
             case "application":
                 updates.update(self._backend, query(request, updates.Chosen))
             case "cancel":
-                updates.cancel(self._backend, query(request, updates.Chosen))
+                updates.cancel(self._backend, query(request, updates.CancelQuery))
             case _:
                 raise HTTPException(404, "The actions are settings, application and cancel")
-        return self._updates()
+        return updates.fleet(self._backend)
 
-    def _pause(self, request: Request) -> list[Json]:
+    def _pause(self, request: Request) -> list[settings.SinglePause]:
         self._backend.execute(query(request, commands.StartPause))
         return settings.single_pauses(self._backend)
 
-    def _end_pause(self, request: Request) -> list[Json]:
+    def _end_pause(self, request: Request) -> list[settings.SinglePause]:
         self._backend.execute(commands.EndPause(request.path_params["number"]))
         return settings.single_pauses(self._backend)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from copy import copy
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 
@@ -23,10 +23,10 @@ from vedette_gateway.store.database import Database, opened
 from vedette_gateway.store.rollups import Rollup
 from vedette_gateway.store.sealed import Band
 from vedette_gateway.times import Clock
-from vedette_gateway.updates.listing import describe_models
+from vedette_gateway.updates.listing import ModelListing, describe_models
+from vedette_gateway.wording.units import Units
 
 Answer = TypeVar("Answer")
-Json = dict[str, Any]
 LOOP_WAIT_S = 20
 LISTENING_WITHIN_S = 3
 HTTP_STATUSES = {"not found": 404, "refused": 409, "unknown": 400}
@@ -50,6 +50,11 @@ class Backend:
     @property
     def pauses(self) -> Pauses:
         return self._pipeline.pauses
+
+    @property
+    def units(self) -> Units:
+        """For programs."""
+        return Units(zone=self.settings.zone())
 
     def now_ms(self) -> int:
         return self.clock.wall_ms()
@@ -108,7 +113,7 @@ class Backend:
         while not self._finder.is_listening and time.monotonic() < until_s:
             time.sleep(0.02)
 
-    def models(self) -> Json:
+    def models(self) -> ModelListing:
         return describe_models(self.state, is_traffic_watched=bool(self.settings.traffic.interface))
 
     def _on_loop(self, work: Callable[[], Answer]) -> Answer:

@@ -6,7 +6,7 @@ from starlette.routing import Route
 
 from vedette_gateway.commands.types import LabelDevice
 from vedette_gateway.web.api import api_route, query
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_gateway.web.rendering import render
 from vedette_gateway.web.views import devices
 
@@ -14,14 +14,12 @@ from vedette_gateway.web.views import devices
 def device_routes(backend: Backend) -> list[Route]:
     def page(request: Request) -> HTMLResponse:
         listed = devices.all_devices(backend)
-        return render(
-            request, "devices", devices=listed, title=devices.title, interface=backend.settings.traffic.interface
-        )
+        return render(request, "devices", devices=listed, interface=backend.settings.traffic.interface)
 
-    def one(request: Request) -> Json:
+    def one(request: Request) -> devices.ShownDevice:
         return devices.one_device(backend, request.path_params["hardware"])
 
-    def label(request: Request) -> Json:
+    def label(request: Request) -> devices.ShownDevice:
         backend.execute(query(request, LabelDevice, hardware=request.path_params["hardware"].lower()))
         return one(request)
 

@@ -1,5 +1,6 @@
 """The page and the API of the sensors that could become nodes, and of the systems that they are found in."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
@@ -16,7 +17,7 @@ from vedette_gateway.runtime.vitals import Vitals
 from vedette_gateway.settings.schema import Name, Source, Words
 from vedette_gateway.times import iso
 from vedette_gateway.web.api import api_route, query
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_gateway.web.rendering import render
 from vedette_gateway.web.views import nodes
 from vedette_gateway.wording.order import label_order
@@ -29,6 +30,27 @@ class Choice(msgspec.Struct, forbid_unknown_fields=True):
     invert: bool = False  # that switch
 
 
+class FoundDevice(msgspec.Struct, kw_only=True):
+    id: str
+    name: str
+    system: str
+    channels: list[str]
+    values: Mapping[str, float]
+    heard: str | None
+    problem: str | None
+
+
+class Connection(msgspec.Struct):
+    url: str | None
+    problem: str | None
+
+
+class Connections(msgspec.Struct):
+    broker: Connection | None
+    home_assistant: Connection | None
+    is_shown_there: bool  # Vedette's nodes, in Home Assistant
+
+
 class FoundSensors:
     def __init__(self, backend: Backend, vitals: Vitals) -> None:
         self._backend = backend
@@ -37,14 +59,14 @@ class FoundSensors:
     def page(self, request: Request) -> HTMLResponse:
         settings = self._backend.settings
         names = {source.node for source in settings.sources}
-        watched = [node for node in nodes.all_nodes(self._backend) if node["name"] in names]
-        watched.sort(key=lambda node: label_order(node["label"]))
-        return render(request, "found", found=self.listing(), watched=watched, **self.connections())
+        watched = [node for node in nodes.all_nodes(self._backend) if node.name in names]
+        watched.sort(key=lambda node: label_order(node.label))
+        return render(request, "found", found=self.listing(), watched=watched, connections=self.connections())
 
-    def listing(self) -> list[Json]:
-        return sorted(map(_described, self._backend.found()), key=lambda one: (label_order(one["name"]), one["id"]))
+    def listing(self) -> list[FoundDevice]:
+        return sorted(map(_described, self._backend.found()), key=lambda one: (label_order(one.name), one.id))
 
-    def add(self, request: Request) -> Json:
+    def add(self, request: Request) -> nodes.ShownNode:
         choice = query(request, Choice)
         found = next((one for one in self._backend.found() if one.candidate.id == request.path_params["id"]), None)
         if found is None:
@@ -66,20 +88,20 @@ class FoundSensors:
             self._backend.await_listening()
         return nodes.one_node(self._backend, node)
 
-    def remove(self, request: Request) -> list[Json]:
+    def remove(self, request: Request) -> list[FoundDevice]:
         self._backend.execute(query(request, commands.RemoveSources, node=request.path_params["name"]))
         return self.listing()
 
-    def connections(self) -> Json:
+    def connections(self) -> Connections:
         """With no password or token."""
         statuses = self._vitals.statuses()
         settings = self._backend.settings
         broker = statuses.get("other_broker") or (statuses.get("broker") if settings.broker.url else None)
-        parts = {"broker": broker, "home_assistant": statuses.get("home_assistant")}
-        shown = {name: one and {"url": one.description, "problem": one.problem} for name, one in parts.items()}
-        return shown | {"is_shown_there": bool(settings.home_assistant and settings.home_assistant.enabled)}
+        parts = (broker, statuses.get("home_assistant"))
+        own, assistant = (Connection(one.description, one.problem) if one else None for one in parts)
+        return Connections(own, assistant, bool(settings.home_assistant and settings.home_assistant.enabled))
 
-    def connect(self, request: Request) -> Json:
+    def connect(self, request: Request) -> Connections:
         if request.query_params:
             raise HTTPException(400, "Send all of it in the body, since proxies write addresses to their logs")
         match request.path_params["name"]:
@@ -118,17 +140,17 @@ def found_routes(backend: Backend, vitals: Vitals) -> list[Route]:
     ]
 
 
-def _described(found: Found) -> Json:
+def _described(found: Found) -> FoundDevice:
     candidate = found.candidate
-    return {
-        "id": candidate.id,
-        "name": candidate.name,
-        "system": candidate.system,
-        "channels": [rule.channel for rule in candidate.source.rules().values()],
-        "values": found.values,
-        "heard": found.heard_ms and iso(found.heard_ms),
-        "problem": found.problem,
-    }
+    return FoundDevice(
+        id=candidate.id,
+        name=candidate.name,
+        system=candidate.system,
+        channels=[rule.channel for rule in candidate.source.rules().values()],
+        values=found.values,
+        heard=iso(found.heard_ms) if found.heard_ms else None,
+        problem=found.problem,
+    )
 
 
 def _free_name(name: str, taken: set[str]) -> str:

@@ -15,11 +15,10 @@ from starlette.types import ASGIApp
 from vedette_gateway.settings.schema import Http
 from vedette_gateway.web.api import read_body
 from vedette_gateway.web.login import SESSION_S, Login
-from vedette_gateway.web.rendering import render
+from vedette_gateway.web.rendering import OWN_PAGE_HEADER, render
 
 MAX_FORM_BYTES = 4096
 OPEN_PATHS = ("/static/", "/healthz")
-OWN_PAGE_HEADER = "x-requested-with"  # a browser lets no other site send it
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
     "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",

@@ -95,6 +95,7 @@ class WebServer(PageServer):
             ],
             templates=TEMPLATES,
             name=lambda: backend.settings.site,
+            zone=lambda: backend.settings.zone(),
             default_listen=DEFAULT_HTTP,
         )
         super().__init__(settings, website)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 
 import jinja2
@@ -18,4 +19,5 @@ class Website:
     routes: Sequence[BaseRoute]
     templates: jinja2.Environment
     name: Callable[[], str]
+    zone: Callable[[], tzinfo]  # of every time on its pages
     default_listen: str

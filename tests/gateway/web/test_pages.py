@@ -16,7 +16,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory):
     folder = tmp_path_factory.mktemp("web")
-    limit = '[[limits]]\nnode = "freezer"\nchannel = "temperature"\nabove = -15'
+    limit = 'timezone = "Europe/Berlin"\n[[limits]]\nnode = "freezer"\nchannel = "temperature"\nabove = -15'
     with (
         OpenBroker(folder) as broker,
         RunningGateway(folder, limit, broker.url) as running,
@@ -37,7 +37,7 @@ def test_from_the_overview_to_an_incident_and_its_buttons_by_keyboard(page):
     expect(page.locator("section.card", has_text="freezer")).to_contain_text("learning")
     page.get_by_role("link", name="Temperature rose").press("Enter")
     expect(page.locator("figure", has_text="Temperature (°C)").locator("canvas")).to_be_visible()
-    expect(page.locator("time").first).to_contain_text("7 Jan 2026, 08:")
+    expect(page.locator("time").first).to_contain_text("7 Jan 2026, 00:")  # the browser is in Tokyo
     page.on("dialog", lambda dialog: dialog.accept())
     for button, said in (
         ("Acknowledge", "Acknowledged."),

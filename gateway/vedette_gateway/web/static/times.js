@@ -1,66 +1,86 @@
-// Times as the reader sees them, and the ticks of a time axis.
+// Times on the site's clock, as the sentences give them, and the ticks of a time axis.
 "use strict";
 
-const timeZone = document.documentElement.dataset.zone; // "UTC" in a replay's report, and else the browser's own
+const timeZone = knownZone(document.documentElement.dataset.zone);
+/** @type {Intl.DateTimeFormatOptions} */
 const FULL_TIME = { dateStyle: "medium", timeStyle: "short" };
 const [MINUTE, HOUR, DAY] = [6e4, 36e5, 864e5];
+/** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();
-let gatewayAhead = Number(document.documentElement.dataset.now ?? Date.now()) - Date.now(); // of this device's clock
+const gatewayClock = { ahead: 0, now: () => Date.now() + gatewayClock.ahead }; // this device's own may be wrong
 
-function formatTime(time, parts) {
-  const key = JSON.stringify(parts);
-  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(undefined, { timeZone, ...parts }));
-  return formats.get(key).format(new Date(time));
+/** @param {string | undefined} name */
+function knownZone(name) {
+  try {
+    return new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions().timeZone;
+  } catch {
+    return new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  }
 }
 
+/** @param {number | string} time @param {Intl.DateTimeFormatOptions} parts @param {string} [locale] */
+function formatTime(time, parts, locale) {
+  const key = JSON.stringify([parts, locale]);
+  const format = formats.get(key) ?? new Intl.DateTimeFormat(locale, { timeZone, hourCycle: "h23", ...parts });
+  formats.set(key, format);
+  return format.format(new Date(time));
+}
+
+/** @type {[unit: string, size: number, most: number][]} */
+const LENGTHS = [["s", 1000, 60], ["min", MINUTE, 120], ["h", HOUR, 72]];
+
+/** @param {number} ms */
 function formatLength(ms) {
-  for (const [unit, size, most] of [["s", 1000, 60], ["min", MINUTE, 120], ["h", HOUR, 72]]) {
-    if (Math.round(ms / size) < most) return `${Math.round(ms / size)} ${unit}`;
-  }
-  return `${Math.round(ms / DAY)} days`;
+  const [unit, size] = LENGTHS.find(([, size, most]) => Math.round(ms / size) < most) ?? ["days", DAY];
+  return `${Math.round(ms / size)} ${unit}`;
 }
 
-function showAges(root) {
-  for (const element of root.querySelectorAll("time.age")) {
-    element.textContent = `${formatLength(Math.max(0, Date.now() + gatewayAhead - Date.parse(element.dateTime)))} ago`;
+/** @param {Document} page */
+function showAges(page) {
+  for (const element of page.querySelectorAll("time.age")) {
+    const age = gatewayClock.now() - Date.parse(element.getAttribute("datetime") ?? "");
+    element.textContent = `${formatLength(Math.max(0, age))} ago`;
   }
 }
 
-function showTimes(root) {
-  for (const element of root.querySelectorAll("time:not(.age)")) element.textContent = formatTime(element.dateTime, FULL_TIME);
-  showAges(root);
+/** @param {Document} page */
+function showTimes(page) {
+  for (const element of page.querySelectorAll("time")) {
+    element.textContent = formatTime(element.dateTime, element.matches(".day") ? { dateStyle: "medium" } : FULL_TIME);
+  }
+  showAges(page);
+}
+
+/** How far the site's clock is ahead of UTC. @param {number} time */
+function zoneOffset(time) {
+  const text = formatTime(time, { dateStyle: "short", timeStyle: "medium" }, "sv"); // as 2027-01-02 06:48:29
+  return Date.parse(`${text.replace(" ", "T")}Z`) - Math.floor(time / 1000) * 1000;
 }
 
 // Ticks follow the calendar, since a day is not always 24 hours long.
 const TICK_STEPS = [
-  ...[1, 5, 15, 30].map((count) => ["Minutes", count, MINUTE]),
-  ...[1, 2, 3, 6, 12].map((count) => ["Hours", count, HOUR]),
-  ...[1, 2, 7, 14].map((count) => ["Date", count, DAY]),
-  ...[1, 2, 3, 6, 12].map((count) => ["Month", count, 30.5 * DAY]),
+  ...[1, 5, 15, 30].map((count) => ({ count, size: MINUTE })),
+  ...[1, 2, 3, 6, 12].map((count) => ({ count, size: HOUR })),
+  ...[1, 2, 7, 14].map((count) => ({ count, size: DAY })),
+  ...[1, 2, 3, 6, 12].map((count) => ({ count, size: 30.5 * DAY })),
 ];
 
+/** @param {number} start @param {number} end @param {number} mostTicks */
 function timeTicks(start, end, mostTicks) {
-  const [field, count, size] = TICK_STEPS.find(([, n, ms]) => (end - start) / (n * ms) <= mostTicks) ?? TICK_STEPS.at(-1);
-  const zone = timeZone ? "UTC" : "";
-  const tick = new Date(start);
-  const get = (name) => tick[`get${zone}${name}`]();
-  const set = (name, ...values) => tick[`set${zone}${name}`](...values);
-  set("Hours", size < DAY ? get("Hours") : 0, 0, 0, 0);
-  if (field === "Month") set("Date", 1);
-  if (field !== "Date") set(field, get(field) - (get(field) % count));
-  const ticks = [];
-  while (tick <= end) {
-    const before = tick.getTime();
-    if (before >= start) ticks.push(before);
-    if (size < HOUR || (size === HOUR && count === 1)) tick.setTime(before + count * size);
-    else set(field, get(field) + count - (field === "Hours" ? get(field) % count : 0));
-    if (tick <= before) tick.setTime(before + count * size);
+  const fitting = TICK_STEPS.find(({ count, size }) => (end - start) / (count * size) <= mostTicks);
+  const { count, size } = fitting ?? TICK_STEPS[TICK_STEPS.length - 1];
+  const step = count * size;
+  const first = new Date(start + zoneOffset(start)); // its UTC fields are the site's clock
+  /** @param {number} place */
+  function tick(place) {
+    const month = first.getUTCMonth() - (first.getUTCMonth() % count) + place * count;
+    const wall = size > DAY ? Date.UTC(first.getUTCFullYear(), month) : (Math.floor(first.getTime() / step) + place) * step;
+    return wall - zoneOffset(step <= HOUR ? start : wall - zoneOffset(wall));
   }
-  const parts = {
-    Month: { month: "short", year: "numeric" },
-    Date: { month: "short", day: "numeric" },
-    Hours: { ...(end - start > 1.1 * DAY && { weekday: "short" }), hour: "numeric", minute: "2-digit" },
-    Minutes: { hour: "numeric", minute: "2-digit" },
-  }[field];
+  const places = Array.from({ length: Math.ceil((end - start) / step) + 2 }, (_, place) => place);
+  const ticks = places.map(tick).filter((time) => time >= start && time <= end);
+  /** @type {Intl.DateTimeFormatOptions} */
+  let parts = { weekday: end - start > 1.1 * DAY ? "short" : undefined, hour: "2-digit", minute: "2-digit" };
+  if (size >= DAY) parts = size > DAY ? { month: "short", year: "numeric" } : { month: "short", day: "numeric" };
   return { ticks, labels: ticks.map((time) => formatTime(time, parts)) };
 }

@@ -1,26 +1,26 @@
 """Incidents, with what the owner said of them."""
 
 from datetime import date
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta, field
 from starlette.exceptions import HTTPException
 
 from vedette_gateway.pipeline.site_events import acknowledged_with
-from vedette_gateway.records.evidence import LimitPassed
-from vedette_gateway.records.incident import Kind, Severity
+from vedette_gateway.records.incident import Ending, Kind, Severity
 from vedette_gateway.records.patterns import AnomalyPattern
 from vedette_gateway.settings.calendar import day_span
 from vedette_gateway.store import incidents, journal
 from vedette_gateway.store.database import Database
 from vedette_gateway.store.incidents import Search, StoredIncident
 from vedette_gateway.times import iso
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_gateway.wording.marks import describe_coverage
 from vedette_gateway.wording.network import host_name
 from vedette_gateway.wording.public import public
-from vedette_gateway.wording.units import METRIC, Units
+from vedette_gateway.wording.stories import stories, tell
+from vedette_gateway.wording.units import Units
 
 PAGE_INCIDENTS = 100
 LAST_DATE = date(2200, 1, 1)
@@ -37,8 +37,55 @@ class IncidentQuery(msgspec.Struct):
     before: Annotated[int, Meta(ge=0, le=2**53)] = 2**53
 
 
-def search(backend: Backend, asked: IncidentQuery, units: Units = METRIC, limit: int = PAGE_INCIDENTS) -> list[Json]:
-    """Newest first."""
+class ShownIncident(msgspec.Struct, kw_only=True):
+    """The public form of an incident, and then what only the page and its API have."""
+
+    id: int
+    node: str
+    kind: Kind
+    opened: str
+    closed: str | None
+    ending: Ending | None
+    severity: Severity
+    escalated: str | None
+    peak: float | None
+    forecast: dict[str, str] | None
+    channels: list[str]
+    summary: str
+    label: str
+    began: str
+    acknowledged: bool
+    normal: bool | None  # None if it cannot be marked
+    muted_until: str | None
+    pattern: dict[str, object] | None
+    mark_covers: str | None
+    site_event: int | None
+
+
+class Said(msgspec.Struct):
+    time: str
+    on: bool
+    by: str
+    note: str
+
+
+class IncidentInFull(ShownIncident, kw_only=True):
+    same_event: list[ShownIncident]
+    acknowledged_with: list[int]
+    acknowledgements: list[Said]
+
+
+class Card(NamedTuple):
+    """One trouble."""
+
+    text: str
+    incidents: list[ShownIncident]  # the lead first
+
+
+def search(
+    backend: Backend, asked: IncidentQuery, units: Units | None = None, limit: int = PAGE_INCIDENTS
+) -> list[ShownIncident]:
+    """The latest to open first."""
     settings = backend.settings
     nodes = settings.members(asked.group) if asked.group else None
     if asked.node:
@@ -52,16 +99,19 @@ def search(backend: Backend, asked: IncidentQuery, units: Units = METRIC, limit:
         return shown(backend, database, incidents.search(database, query, limit), units)
 
 
-def all_open(backend: Backend, units: Units, node: str | None = None) -> list[Json]:
-    """Those that need someone first."""
-    still_open = search(backend, IncidentQuery(node, open=True), units, limit=-1)
-    return sorted(
-        still_open,
-        key=lambda incident: (incident["severity"] != "alarm", incident["acknowledged"], incident["kind"] == "silent"),
-    )
+def open_cards(backend: Backend, units: Units, node: str | None = None) -> list[Card]:
+    """The worst first. A story stands where its worst incident would."""
+    with backend.database() as database:
+        still_open = incidents.search(database, Search(nodes=[node] if node else None, is_open=True), limit=-1)
+        by_id = {one.id: one for one in shown(backend, database, still_open, units)}
+    settings = backend.settings
+    return [
+        Card(tell(story, settings, units), [by_id[incident.id] for incident in story.incidents])
+        for story in stories([stored.incident for stored in sorted(still_open, key=_urgency)], settings)
+    ]
 
 
-def one_incident(backend: Backend, number: int, units: Units = METRIC) -> Json:
+def one_incident(backend: Backend, number: int, units: Units | None = None) -> IncidentInFull:
     with backend.database() as database:
         stored = incidents.by_id(database, number)
         if stored is None:
@@ -69,29 +119,50 @@ def one_incident(backend: Backend, number: int, units: Units = METRIC) -> Json:
         members = incidents.site_event_members(database, stored.site_event) if stored.site_event else []
         incident, *others = shown(backend, database, [stored, *(other for other in members if other != stored)], units)
         covered = [other.incident.id for other in acknowledged_with(database, stored, backend.settings)]
-        said = journal.acknowledgements(database, stored.incident.id)
-    acknowledgements = [{"time": iso(entry.time), "on": entry.on, "by": entry.by, "note": entry.note} for entry in said]
-    return incident | {"same_event": others, "acknowledged_with": covered, "acknowledgements": acknowledgements}
+        entries = journal.acknowledgements(database, stored.incident.id)
+    return IncidentInFull(
+        **msgspec.structs.asdict(incident),
+        same_event=others,
+        acknowledged_with=covered,
+        acknowledgements=[Said(iso(entry.time), entry.on, entry.by, entry.note) for entry in entries],
+    )
 
 
-def shown(backend: Backend, database: Database, page: list[StoredIncident], units: Units = METRIC) -> list[Json]:
+def shown(
+    backend: Backend, database: Database, page: list[StoredIncident], units: Units | None = None
+) -> list[ShownIncident]:
     mute_ends = incidents.mute_ends(database, backend.now_ms())
-    return [_as_json(backend, stored, mute_ends.get(stored.incident.topic), units) for stored in page]
+    units = units or backend.units
+    return [
+        show(one, backend.settings.label_of(one.incident.node), units, mute_ends.get(one.incident.topic))
+        for one in page
+    ]
 
 
-def _as_json(backend: Backend, stored: StoredIncident, muted_until: int | None, units: Units) -> Json:
+def show(stored: StoredIncident, label: str, units: Units, muted_until: int | None = None) -> ShownIncident:
     incident = stored.incident
     pattern = incident.pattern
-    began_ms = pattern.began if isinstance(pattern, AnomalyPattern) else incident.opened
-    if isinstance(incident.evidence, LimitPassed):
-        began_ms = incident.evidence.began
-    return public(incident, units) | {
-        "label": host_name(incident) or backend.settings.label_of(incident.node),
-        "began": iso(began_ms),
-        "acknowledged": stored.acknowledged,
-        "normal": stored.normal if incident.can_be_normal else None,
-        "muted_until": muted_until and iso(muted_until),
-        "pattern": msgspec.structs.asdict(pattern) if isinstance(pattern, AnomalyPattern) else None,
-        "mark_covers": pattern and describe_coverage(pattern, units, backend.settings.zone()),
-        "site_event": stored.site_event,
-    }
+    return ShownIncident(
+        **public(incident, units),
+        label=host_name(incident) or label,
+        began=iso(incident.began),
+        acknowledged=stored.acknowledged,
+        normal=stored.normal if incident.can_be_normal else None,
+        muted_until=iso(muted_until) if muted_until else None,
+        pattern=msgspec.structs.asdict(pattern) if isinstance(pattern, AnomalyPattern) else None,
+        mark_covers=describe_coverage(pattern, units, units.zone) if pattern else None,
+        site_event=stored.site_event,
+    )
+
+
+def _urgency(stored: StoredIncident) -> tuple[bool, bool, bool, bool, int]:
+    """Alarms that nobody has answered; of those, the ones about a limit; and then those that have lasted longest."""
+    incident = stored.incident
+    is_about_limit = incident.kind == "limit" or incident.first_forecast is not None
+    return (
+        incident.severity != "alarm",
+        stored.acknowledged,
+        not is_about_limit,
+        incident.kind == "silent",
+        incident.began,
+    )

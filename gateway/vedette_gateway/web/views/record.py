@@ -7,10 +7,10 @@ import msgspec
 from msgspec import field
 from starlette.exceptions import HTTPException
 
-from vedette_gateway.reporting.record import build_record
+from vedette_gateway.reporting.record import Json, build_record
 from vedette_gateway.settings.calendar import local
 from vedette_gateway.store.database import StoreError
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_models.errors import VedetteError
 
 DEFAULT_DAYS = 7

@@ -1,5 +1,6 @@
 """The settings that the page may change, the pauses, and a suggested limit."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
@@ -13,7 +14,7 @@ from vedette_gateway.settings.editable import ENTRY_TYPES, Editable, Entry, as_t
 from vedette_gateway.settings.schema import ChannelName, Correction, Limit, Settings
 from vedette_gateway.store import journal
 from vedette_gateway.times import DAY_MS, iso
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_gateway.wording.settings import describe_bounds, describe_entry
 
 LOGGED_CHANGES = 50
@@ -30,25 +31,73 @@ class SuggestionQuery(msgspec.Struct):
     minutes: Annotated[float, Meta(ge=0, le=525_600)] = 0
 
 
-def editable(backend: Backend) -> Json:
+Table = dict[str, object]  # an entry as the settings file has it
+
+
+class ListedEntry(msgspec.Struct):
+    entry: Table
+    text: str
+
+
+class LoggedChange(msgspec.Struct):
+    time: str
+    changes: Sequence[str]
+
+
+class EditableSettings(msgspec.Struct, kw_only=True):
+    limits: list[ListedEntry]
+    corrections: list[ListedEntry]
+    pauses: list[ListedEntry]
+    routes: list[ListedEntry]
+    timezone: str
+    nodes: dict[str, Table]
+    recipients: list[str]  # their names only
+    changes: list[LoggedChange]
+
+
+class SinglePause(msgspec.Struct):
+    id: int
+    nodes: Sequence[str]
+    start: str
+    end: str
+    reason: str
+
+
+class Suggestion(msgspec.Struct):
+    limit: Table
+    days: float
+    alarms: dict[str, int]
+    text: str
+
+
+def blank_entries() -> dict[str, Table]:
+    """Every field of each kind of entry, for a form that starts empty."""
+    return {name: dict.fromkeys(kind.__struct_fields__) for name, kind in ENTRY_TYPES.items()}
+
+
+def editable(backend: Backend) -> EditableSettings:
     settings = backend.settings
     current = Editable.of(settings)
     with backend.database() as database:
         changes = journal.settings_changes(database, LOGGED_CHANGES)
     lists = {
         name: [
-            {"entry": msgspec.to_builtins(as_table(_in_zone(entry, settings))), "text": describe_entry(entry)}
+            ListedEntry(msgspec.to_builtins(as_table(_in_zone(entry, settings))), describe_entry(entry))
             for entry in current.entries(name)
         ]
         for name in ENTRY_TYPES
     }
     names = sorted({*backend.node_infos(), *settings.nodes})
-    return lists | {
-        "timezone": str(settings.zone()),
-        "nodes": {name: as_table(settings.nodes[name]) if name in settings.nodes else {} for name in names},
-        "recipients": list(settings.notify.recipients),  # their names only
-        "changes": [{"time": iso(change.time), "changes": change.changes} for change in changes if change.changes],
-    }
+    return EditableSettings(
+        limits=lists["limits"],
+        corrections=lists["corrections"],
+        pauses=lists["pauses"],
+        routes=lists["routes"],
+        timezone=str(settings.zone()),
+        nodes={name: as_table(settings.nodes[name]) if name in settings.nodes else {} for name in names},
+        recipients=list(settings.notify.recipients),
+        changes=[LoggedChange(iso(change.time), change.changes) for change in changes if change.changes],
+    )
 
 
 def _in_zone(entry: Entry, settings: Settings) -> Entry:
@@ -58,17 +107,17 @@ def _in_zone(entry: Entry, settings: Settings) -> Entry:
     return entry
 
 
-def single_pauses(backend: Backend) -> list[Json]:
+def single_pauses(backend: Backend) -> list[SinglePause]:
     """Those that are going on."""
     now_ms = backend.now_ms()
     return [
-        {"id": pause.id, "nodes": pause.nodes, "start": iso(pause.start), "end": iso(pause.end), "reason": pause.reason}
+        SinglePause(pause.id, pause.nodes, iso(pause.start), iso(pause.end), pause.reason)
         for pause in backend.pauses.single
         if pause.end > now_ms
     ]
 
 
-def suggestion(backend: Backend, asked: SuggestionQuery) -> Json:
+def suggestion(backend: Backend, asked: SuggestionQuery) -> Suggestion:
     infos = backend.node_infos()
     names = [asked.node] if asked.node else backend.settings.members(asked.group) if asked.group else sorted(infos)
     names = [name for name in names if name in infos and asked.channel in infos[name].channels][:MAX_TRIED_NODES]
@@ -92,7 +141,7 @@ def suggestion(backend: Backend, asked: SuggestionQuery) -> Json:
     n_alarms = sum(alarms.values())
     times = {0: "never have fired", 1: "have fired once"}.get(n_alarms, f"have fired {n_alarms} times")
     text = f"A limit of {describe_bounds(limit)} would {times} in the last {n_days:g} days."
-    return {"limit": as_table(limit), "days": n_days, "alarms": alarms, "text": text}
+    return Suggestion(as_table(limit), n_days, alarms, text)
 
 
 def _asked_limit(asked: SuggestionQuery) -> Limit | None:

@@ -9,7 +9,8 @@ from vedette_gateway.reporting.history import NodeHistory
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.store.rollups import Statistics
 from vedette_gateway.times import HOUR_MS
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
+from vedette_gateway.web.views.nodes import ShownNode
 
 N_HOURS = 24
 HEIGHT = 100  # of the drawing; it is as wide as it has hours
@@ -22,10 +23,10 @@ class Sparkline(NamedTuple):
     limit_heights: list[float]
 
 
-def sparklines(backend: Backend, nodes: list[Json]) -> dict[str, dict[str, Sparkline]]:
+def sparklines(backend: Backend, nodes: list[ShownNode]) -> dict[str, dict[str, Sparkline]]:
     """By node and channel."""
     nodes = nodes[:MAX_NODES]
-    names = {node["name"] for node in nodes}
+    names = {node.name for node in nodes}
     unsaved = defaultdict(list)
     for rollup in backend.unsaved_hours(names):
         unsaved[rollup.node].append(rollup)
@@ -35,13 +36,13 @@ def sparklines(backend: Backend, nodes: list[Json]) -> dict[str, dict[str, Spark
     drawn = {}
     with backend.database() as database:
         for node in nodes:
-            history = NodeHistory(database, node["name"], span, unsaved[node["name"]], corrections)
+            history = NodeHistory(database, node.name, span, unsaved[node.name], corrections)
             by_channel: defaultdict[str, dict[int, Statistics]] = defaultdict(dict)
             for hour in history.hours:
                 for name, statistics in history.statistics(hour, *span).items():
                     by_channel[name][hour - first_hour] = statistics
-            drawn[node["name"]] = {
-                name: _draw(name, hours, [limit["value"] for limit in node["limits"].get(name, [])])
+            drawn[node.name] = {
+                name: _draw(name, hours, [limit.value for limit in node.limits.get(name, [])])
                 for name, hours in by_channel.items()
             }
     return drawn

@@ -15,9 +15,9 @@ from vedette_firmware.settings import checked_wifi
 from vedette_gateway.commands.types import CancelChanges
 from vedette_gateway.settings.schema import Name
 from vedette_gateway.times import iso
-from vedette_gateway.updates.nodes.changes import Change, load_changes
+from vedette_gateway.updates.nodes.changes import Change, Stage, load_changes
 from vedette_gateway.updates.nodes.request import new_settings, set_command, update_command
-from vedette_gateway.web.backend import Backend, Json
+from vedette_gateway.web.backend import Backend
 from vedette_gateway.wording.order import label_order
 from vedette_models.errors import VedetteError
 
@@ -37,27 +37,51 @@ class SettingsQuery(Chosen):
     main_probe: str | None = None
 
 
-def listing(backend: Backend) -> list[Json]:
-    """The nodes that run Vedette's firmware, or have a change."""
-    changes: dict[str, list[Change]] = {}
+class CancelQuery(Chosen):
+    change: str | None = None  # with none, all that wait
+
+
+class ShownChange(msgspec.Struct):
+    id: str
+    what: str
+    stage: Stage
+    text: str
+    time: str
+    is_pending: bool
+
+
+class FleetNode(msgspec.Struct, kw_only=True):
+    name: str
+    label: str
+    changes: list[ShownChange]  # oldest first
+    # As its health report has them, into which other publishers may put anything.
+    version: object
+    build: object
+    period_s: object
+    wifi: object
+    second_wifi: object
+
+
+class Fleet(msgspec.Struct):
+    version: str  # the gateway's own, as of its start
+    build: str
+    nodes: list[FleetNode]  # those that run Vedette's firmware, or have a change
+
+
+def fleet(backend: Backend) -> Fleet:
+    changes: dict[str, list[ShownChange]] = {}
     for change in load_changes(backend.state).changes:
-        changes.setdefault(change.node, []).append(change)
-    rows = []
+        changes.setdefault(change.node, []).append(_shown(change))
+    nodes = []
     for name, info in backend.node_infos().items():
         health = info.health or {}
         if not info.retired and ("version" in health or name in changes):
-            own = changes.get(name, [])
-            shown = [change for change in own if change.is_pending] or own[-1:]
             facts = {field: health.get(field) for field in SHOWN_HEALTH}
-            rows.append(
-                {"name": name, "label": backend.settings.label_of(name), **facts, "changes": [*map(_change, shown)]}
+            nodes.append(
+                FleetNode(name=name, label=backend.settings.label_of(name), changes=changes.get(name, []), **facts)
             )
-    return sorted(rows, key=lambda row: label_order(row["label"]))
-
-
-def own_release() -> Json:
-    """As of this gateway's start."""
-    return {"version": version("vedette"), "build": build_of(replaceable(own_bytecode()))}
+    nodes.sort(key=lambda node: label_order(node.label))
+    return Fleet(version("vedette"), build_of(replaceable(own_bytecode())), nodes)
 
 
 def change_settings(backend: Backend, asked: SettingsQuery) -> None:
@@ -77,8 +101,8 @@ def update(backend: Backend, asked: Chosen) -> None:
     backend.execute(command)
 
 
-def cancel(backend: Backend, asked: Chosen) -> None:
-    backend.execute(CancelChanges(_known(backend, asked)))
+def cancel(backend: Backend, asked: CancelQuery) -> None:
+    backend.execute(CancelChanges(_known(backend, asked), asked.change))
 
 
 def _known(backend: Backend, asked: Chosen) -> list[str]:
@@ -95,11 +119,6 @@ def _as_bad_request() -> Iterator[None]:
         raise HTTPException(400, str(error)) from None
 
 
-def _change(change: Change) -> Json:
-    return {
-        "what": change.what,
-        "stage": change.stage,
-        "text": change.describe(),
-        "time": iso(change.time // 1000 * 1000),
-        "is_pending": change.is_pending,
-    }
+def _shown(change: Change) -> ShownChange:
+    time = iso(change.time // 1000 * 1000)
+    return ShownChange(change.rollout, change.what, change.stage, change.describe(), time, change.is_pending)
