@@ -79,8 +79,8 @@ def _of_limit_and_anomaly(limit: Incident, anomaly: Incident, units: Units) -> l
     now_ms = passed.value_at or limit.opened
     value = units.level(name, passed.value)
     text = f"{channel(name).label} is at {value}"
-    if change.expected is not None:
-        text += f", where {units.level(name, change.expected)} was expected"
+    if change.course and change.course.expected is not None:
+        text += f", where {units.level(name, change.course.expected)} was expected"
     if limit.peak is not None and units.level(name, limit.peak) != value:
         text += f"; at worst {units.level(name, limit.peak)}"
     verbs = ("warming", "cooling") if channel(name).unit == "°C" else ("rising", "falling")
