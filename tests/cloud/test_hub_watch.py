@@ -14,13 +14,15 @@ from vedette_cloud.publishing.absences import AbsenceWatch
 from vedette_cloud.publishing.client import HubClient
 from vedette_cloud.publishing.hub import Hub, HubNotify
 from vedette_cloud.publishing.overview import all_sites, lines_of
+from vedette_gateway.daemon.components.room_models import RoomModels
 from vedette_gateway.daemon.components.uplink import HubUplink
 from vedette_gateway.records.evidence import NoReadings, Verbatim
 from vedette_gateway.records.incident import Incident, node_source
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.times import DAY_MS
+from vedette_gateway.updates.listing import describe_models
 from vedette_gateway.updates.model_store import ModelStore, Outcome
-from vedette_gateway.updates.rollback_order import Order, obey, sign_order
+from vedette_gateway.updates.rollback_order import Order, obey, order_topic, sign_order
 from vedette_gateway.updates.signed_bundle import sign, verify_header
 from vedette_gateway.updates.site_status import site_status
 from vedette_models.errors import BundleError
@@ -142,6 +144,48 @@ def test_nodes_that_were_only_imported_do_not_count_as_watched(hub, tmp_path):
     hear(client, "shop", HubUplink(bench.context)._site_status())
     [view] = all_sites(client)
     assert (view.is_well, view.headline()) == (False, "no open alarms, no nodes")
+
+
+def test_a_site_that_watches_only_its_network_is_well_while_that_works(hub, tmp_path):
+    bench = Bench(tmp_path / "site")
+    client = HubClient(hub, bench.clock)
+    settings = msgspec.convert({"traffic": {"interface": "eth0"}}, Settings)
+    for site, problems in (("well", {}), ("unplugged", {"traffic": "eth0 is gone"})):
+        hub.pair(site)
+        hear(client, site, site_status(bench.state, settings, {}, problems, bench.clock.wall_ms()))
+    assert [view.name for view in all_sites(client) if view.is_well] == ["well"]
+
+
+def test_a_rollback_shows_as_waiting_until_the_site_has_answered(hub, tmp_path):
+    bench = Bench(tmp_path / "site")
+    client = HubClient(hub, bench.clock)
+    pairing = hub.pair("shop")
+    put_in_use(bench.state, variant())
+    order = sign_order(Order(kind="sensors", target="shop", serial=1, drop=variant().id), hub.signing_key())
+    client._on_message(None, None, SimpleNamespace(topic=order_topic("shop", "sensors"), payload=order))
+    for waiting in ({"sensors": variant().id}, {}):
+        hear(client, "shop", site_status(bench.state, Settings(), {}, {}, 0))
+        assert all_sites(client)[0].waiting_rollbacks == waiting
+        obey(bench.state, pairing, order, 0)
+
+
+def test_a_model_that_is_cut_while_it_runs_gets_one_answer_everywhere(tmp_path):
+    bench = Bench(tmp_path)
+    put_in_use(bench.state, variant())
+    models = RoomModels(bench.context)
+    bench.context.execute = lambda _: models.reload_models()
+    models.reload_models()
+    path = bench.context.model_store.path(variant().id)
+    whole = path.read_bytes()
+    for content, name, is_damaged in ((whole[:100], "starter", True), (whole, variant().id, False)):
+        path.write_bytes(content)
+        bench.clock.advance(3)
+        models.tick_store()
+        running = models.status()["room_model"]
+        listed = next(one for one in describe_models(bench.state)["models"] if one["role"] == "in use")
+        status = site_status(bench.state, Settings(), {}, {}, 0)
+        assert (listed["id"], listed["starter"], bool(running.problem)) == (running.description, is_damaged, is_damaged)
+        assert (status.models["sensors"], status.room_model, status.to_drop("sensors")) == (name, name, variant().id)
 
 
 def test_alarms_are_counted_a_week_before_and_after_each_model(tmp_path):

@@ -48,6 +48,7 @@ def test_a_nodes_settings_from_the_page(visit, tmp_path):
         form.get_by_label("When").select_option("true")
         form.get_by_role("button").click()
         expect(page.locator("#versions")).to_contain_text(f"Second Wi-Fi {MARKUP}: done")
+        expect(page.locator("#versions")).to_contain_text(f"also holds {MARKUP}")
         assert fleet.settings_of("closet")["second_wifi"] == {"ssid": MARKUP, "password": " spaces count "}
         assert "spaces count" not in page.content() + str(call(fleet.gateway, "/api/updates"))
 

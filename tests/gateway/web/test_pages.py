@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from harness.browser import DOUBLE_TAP_MS, call
+from harness.browser import DOUBLE_TAP_MS, SCREENS, call
 from harness.gateway import Client, OpenBroker, RunningGateway, mistake, reading, vedette, wait_for
 from harness.rooms import DAY, messages, overheat, plain_room, readings, write_log
 from vedette_gateway.records.evidence import LevelChange
@@ -78,6 +78,66 @@ def test_the_page_follows_new_readings_and_a_nodes_text_stays_text(page, gateway
     gateway.client.send("freezer", reading(20, temperature=-7.7))
     expect(page.locator("#now")).to_contain_text("-7.7 °C")
     assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("path", ["/compare", "/models", "/devices", "/settings", "/record", "/nodes/nobody"])
+def test_every_page_greys_when_the_gateway_is_gone_and_says_how_old_it_is(page, path):
+    page.goto(path)
+    page.evaluate("refresh()")
+    assert page.locator("#stale").is_hidden()
+    shown_at = page.evaluate("formatTime(live.shownAt, {timeStyle: 'medium'})")
+    page.context.set_offline(True)
+    page.evaluate("refresh()")
+    assert page.locator("body").get_attribute("class") == "stale"
+    assert shown_at in page.locator("#stale").inner_text()
+    page.context.set_offline(False)
+    page.evaluate("refresh()")
+    assert page.locator("#stale").is_hidden()
+
+
+def test_a_refresh_brings_what_changed_elsewhere_and_keeps_what_is_being_typed(page, gateway):
+    page.goto("/settings")
+    page.locator("#limits summary").first.click()
+    above = page.locator("#limits details", has_text="-15").get_by_label("Above")
+    above.fill("-12")
+    limit = {"node": "closet", "channel": "humidity", "above": 99}
+    call(gateway, "/api/settings/limits", "POST", {"new": limit})
+    page.evaluate("refresh()")
+    assert "99 %" in page.locator("#limits").inner_text()
+    expect(above).to_be_focused()
+    expect(above).to_have_value("-12")
+    call(gateway, "/api/settings/limits", "POST", {"old": limit})
+
+
+def test_on_a_phone_a_finger_zooms_a_failure_goes_and_a_take_back_has_a_name(visit, gateway):
+    page = visit(gateway.address, viewport=SCREENS["phone"], has_touch=True, is_mobile=True)
+    page.goto("/incidents/2")
+    page.get_by_label("Your name").fill("Night shift")
+    page.evaluate("act(null, () => post('incidents/2/normal', {}))")
+    page.get_by_text("That did not work").tap()
+    expect(page.locator("#failure")).to_be_hidden()
+    call(gateway, "/api/incidents/2/acknowledge", "POST")
+    page.evaluate("refresh()")
+    page.wait_for_timeout(DOUBLE_TAP_MS)
+    page.get_by_role("button", name="Take back").tap()
+    expect(page.locator("#story")).to_contain_text("Night shift took the acknowledgement back")
+    page.locator(".u-over").scroll_into_view_if_needed()
+    box = page.locator(".u-over").bounding_box()
+    screen = page.context.new_cdp_session(page)
+    for kind, places in (("touchStart", [20]), ("touchMove", [70]), ("touchMove", [150]), ("touchEnd", [])):
+        points = [{"x": box["x"] + place, "y": box["y"] + 30} for place in places]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    expect(page.get_by_text("Zoomed in")).to_be_visible()
+
+
+def test_the_expected_line_leaves_the_readings_and_meets_them_again(page):
+    page.goto("/models")
+    times, gone = list(range(9)), None
+    mean = [1, 1, 1, 3, 5, 5, 5, 1, 1]
+    expected = [gone, gone, gone, gone, 2, gone, 3, gone, gone]
+    score = {"time": times[::2], "high": [0, 0, 2, 2, 0]}
+    line = page.evaluate("(given) => expectedLine(...given)", [times, mean, expected, score])
+    assert line == [gone, gone, 1, 1.5, 2, 2.5, 3, 2, 1]
 
 
 def test_a_replay_report_stands_alone(page, tmp_path):

@@ -230,10 +230,10 @@ def test_an_owners_day(visit, gateway):
 
 
 def test_time_axes_follow_the_calendar_across_a_change_of_the_clocks(visit, gateway):
-    page = visit(gateway.address, timezone_id="Europe/Berlin")
+    page = visit(gateway.address, timezone_id="America/Lima")  # the site is in Berlin
     page.goto("/")
     labels = "([start, end, most]) => timeTicks(Date.parse(start), Date.parse(end), most).labels"
     night = page.evaluate(labels, ["2026-10-24T22:30Z", "2026-10-25T02:30Z", 6])
-    assert night == ["1:00", "2:00", "2:00", "3:00"]
+    assert night == ["01:00", "02:00", "02:00", "03:00"]
     days = page.evaluate(labels, ["2026-10-23T12:00Z", "2026-10-27T12:00Z", 5])
     assert days == ["24 Oct", "25 Oct", "26 Oct", "27 Oct"]

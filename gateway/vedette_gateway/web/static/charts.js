@@ -161,7 +161,8 @@ function drawComparison(frame, series) {
 /** @param {Frame} frame @param {Comparison} series */
 function drawNodes(frame, series) {
   const unit = readerUnit(series);
-  const data = uPlot.join(series.nodes.map((node) => [node.time, ...[node.low, node.mean, node.high].map(unit.convert)]));
+  const keepBreaks = series.nodes.map(() => [0, 2, 2, 2]); // a null spreads over the times that only others have
+  const data = uPlot.join(series.nodes.map((node) => [node.time, ...[node.low, node.mean, node.high].map(unit.convert)]), keepBreaks);
   const strokes = series.nodes.map((_, place) => LINE_COLOURS[place % LINE_COLOURS.length]);
   const legend = Object.assign(document.createElement("ul"), { className: "legend" });
   const readouts = series.nodes.map((node, place) => {
@@ -204,6 +205,7 @@ function drawPlot({ holder, series, onZoom }, chart) {
   const plot = new uPlot({
     width: holder.clientWidth - 16,
     height: chart.height,
+    padding: [null, holder.clientWidth > 600 ? 34 : 18, null, null], // for the last label of the time axis
     legend: { show: false },
     cursor: {
       y: false,
