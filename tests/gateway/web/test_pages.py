@@ -33,7 +33,7 @@ def gateway(tmp_path_factory):
 
 def test_from_the_overview_to_an_incident_and_its_buttons_by_keyboard(page):
     page.goto("/")
-    expect(page.locator("section.card", has_text="closet")).to_contain_text("watching")
+    expect(page.locator("section.card", has_text="closet")).to_contain_text("overdue")  # its backlog is old
     expect(page.locator("section.card", has_text="freezer")).to_contain_text("learning")
     page.get_by_role("link", name="Temperature rose").press("Enter")
     expect(page.locator("figure", has_text="Temperature (°C)").locator("canvas")).to_be_visible()

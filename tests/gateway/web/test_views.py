@@ -111,13 +111,13 @@ def test_a_node_whose_clock_is_merely_slow_is_not_overdue(site):
     assert not nodes.one_node(site.page, "slow").is_overdue
 
 
-def test_an_hour_is_an_hour_and_earlier_leads_to_the_last_readings(site):
+def test_an_hour_is_an_hour_and_says_so_if_it_ends_long_ago(site):
     backlog(site, "old", [-20] * 20, 6 * DAY_MS)
-    asked = charts.SeriesQuery(hours=1, to_now=True)
-    series = charts.series(site.page, "old", asked)
-    assert (series.end - series.start, series.channels) == (HOUR_MS, {})
-    earlier = charts.SeriesQuery(hours=1, end=charts.steps(site.page, ["old"], asked).earlier)
-    assert len(charts.series(site.page, "old", earlier).channels["temperature"].time) == 20
+    for hours, is_behind in ((1, True), (168, False)):
+        asked = charts.SeriesQuery(hours=hours, to_now=True)
+        series = charts.series(site.page, "old", asked)
+        assert (series.end - series.start, "temperature" in series.channels) == (hours * HOUR_MS, True)
+        assert (charts.steps(site.page, ["old"], asked).is_behind, series.end < site.clock.wall) == (is_behind,) * 2
 
 
 def test_a_weeks_comparison_keeps_each_peak_and_names_who_is_missing(site):

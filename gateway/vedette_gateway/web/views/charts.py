@@ -35,7 +35,8 @@ class SeriesQuery(msgspec.Struct):
     def span(self, infos: Sequence[NodeInfo], now_ms: int) -> Span:
         newest_ms = max(info.time or 0 for info in infos) or now_ms
         is_expected = any(not (info.is_only_imported or info.retired) for info in infos)
-        shows_outage = self.to_now and is_expected and now_ms - newest_ms < MAX_OUTAGE_MS
+        longest_outage_ms = self.hours * HOUR_MS if self.start is None else MAX_OUTAGE_MS  # or it would be empty
+        shows_outage = self.to_now and is_expected and now_ms - newest_ms < longest_outage_ms
         end_ms = self.end or (max(now_ms, newest_ms) if shows_outage else newest_ms)
         start_ms = end_ms - int(self.hours * HOUR_MS) if self.start is None else self.start
         return min(max(start_ms, end_ms - MAX_HOURS * HOUR_MS), end_ms - MINUTE_MS), end_ms
@@ -90,7 +91,7 @@ class Steps(NamedTuple):
 
     earlier: int | None  # None with no reading at all
     later: int | None  # None is the newest span
-    is_past_readings: bool  # then the earlier one ends with the last of them
+    is_behind: bool  # the newest span ends with the last reading, since one up to now would be empty
 
 
 def series(backend: Backend, name: str, asked: SeriesQuery) -> Series:
@@ -109,10 +110,8 @@ def steps(backend: Backend, names: Sequence[str], asked: SeriesQuery) -> Steps:
         return Steps(None, None, False)
     start_ms, end_ms = asked.span(infos, backend.now_ms())
     later_ms = end_ms + int(asked.hours * HOUR_MS)
-    earlier_ms = min(start_ms, newest_ms)
-    return Steps(
-        earlier_ms if earlier_ms > 0 else None, later_ms if later_ms < newest_ms else None, start_ms > newest_ms
-    )
+    is_behind = not asked.end and backend.now_ms() - end_ms >= asked.hours * HOUR_MS
+    return Steps(start_ms if start_ms > 0 else None, later_ms if later_ms < newest_ms else None, is_behind)
 
 
 def comparison(backend: Backend, asked: CompareQuery) -> Comparison:
