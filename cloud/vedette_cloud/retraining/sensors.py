@@ -1,6 +1,7 @@
 """Retraining the room model, and judging it on each node's latest days as the gateway's trial will."""
 
 from dataclasses import replace
+from math import ceil
 
 import msgspec
 import numpy as np
@@ -61,7 +62,8 @@ def compare(task: Task, challenger: Bundle) -> SensorVerdict:
     n_faults = current.n_harms + current.n_others
     if n_faults < MIN_FAULTS:
         raise DataError(f"too little data: the latest days have room for only {n_faults} faults to judge by")
-    current_earlier = backtest(current_model, earlier, N_EARLIER_HARMS) if earlier else current
+    n_earlier_harms = ceil(N_EARLIER_HARMS * min(task.effort, 1))
+    current_earlier = backtest(current_model, earlier, n_earlier_harms) if earlier else current
     basis = f"the latest {current.node_weeks * 7:.1f} node-days, and {n_faults} faults added to them"
 
     def judge(bundle: Bundle, what: str) -> SensorVerdict:
@@ -70,7 +72,7 @@ def compare(task: Task, challenger: Bundle) -> SensorVerdict:
         notes = [f"The new model has {what}. It raises a notice from an oddness of {model.thresholds.notice:.2f}."]
         judgements = {new.against(current)}
         if earlier and judgements != {"worse"}:  # two quiet weeks may hold no incident at all
-            new_earlier = backtest(model, earlier, N_EARLIER_HARMS)
+            new_earlier = backtest(model, earlier, n_earlier_harms)
             judgements.add(new_earlier.against(current_earlier))
             notes.append(f"On the earlier days, which it learned from: {new_earlier.describe(current_earlier)}.")
         is_better = "better" in judgements and "worse" not in judgements

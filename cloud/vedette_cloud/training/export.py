@@ -17,12 +17,17 @@ CHECKED_BATCH_SIZES = (1, 2, 7, 64)
 N_TEST_VECTORS = 7
 
 
-def export_bundle(module: nn.Module, rows: Floats, manifest: Manifest) -> Bundle:
-    """`module` takes one tensor like `rows` and returns a tensor or a tuple of them."""
+def export_bundle(module: nn.Module, rows: Floats, manifest: Manifest, start: Bundle | None = None) -> Bundle:
+    """`module` takes one tensor like `rows` and returns a tensor or a tuple of them.
+
+    If it was trained on from `start` and has its architecture, it gets that one's graph. Tracing takes seconds.
+    """
     module = module.cpu().eval()
     rows = rows[np.arange(max(CHECKED_BATCH_SIZES)) % len(rows)]  # repeated if there are too few
     vectors = rows[:N_TEST_VECTORS]
-    bundle = Bundle(manifest, _to_onnx(module, vectors), vectors, _run(module, vectors))
+    is_alike = start is not None and start.manifest.architecture == manifest.architecture
+    graph = _with_weights(start, module) if start and is_alike else _to_onnx(module, vectors)
+    bundle = Bundle(manifest, graph, vectors, _run(module, vectors))
     network = Network(bundle)
     for size in CHECKED_BATCH_SIZES:
         if not agree(network(rows[:size]), _run(module, rows[:size])):
@@ -43,6 +48,16 @@ def load_weights(module: nn.Module, bundle: Bundle) -> int:
     }
     module.load_state_dict(matching, strict=False)
     return len(matching)
+
+
+def _with_weights(start: Bundle, module: nn.Module) -> bytes:
+    model = onnx.load_from_string(start.network)
+    weights = module.state_dict()
+    for stored in model.graph.initializer:
+        if stored.name in weights:
+            stored.CopyFrom(onnx.numpy_helper.from_array(weights[stored.name].numpy(), stored.name))
+    content: bytes = model.SerializeToString()
+    return content
 
 
 def _to_onnx(module: nn.Module, rows: Floats) -> bytes:

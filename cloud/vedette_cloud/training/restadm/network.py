@@ -172,7 +172,7 @@ def export(network: WindowNetwork, examples: Examples, plan: Plan, facts: dict[s
         },
     )
     rows = np.linspace(0, len(examples.tokens) - 1, N_TEST_VECTORS).astype(int)
-    return export_bundle(network, examples.tokens[rows].astype(np.float32), manifest)
+    return export_bundle(network, examples.tokens[rows].astype(np.float32), manifest, plan.start_from)
 
 
 def _in_batches(n_all: int, title: str) -> Iterator[int]:
