@@ -19,6 +19,7 @@ from vedette_gateway.times import DAY_MS
 from vedette_gateway.updates.model_store import ModelStore, Outcome
 from vedette_gateway.updates.rollback_order import OrderResult, order_results
 from vedette_gateway.wording.summaries import summary
+from vedette_gateway.wording.units import Units
 from vedette_models.errors import VedetteError
 
 MAX_LISTED = 50  # alarms, silent nodes and firmware versions; the counts are whole
@@ -125,12 +126,13 @@ def _watch(database: Database, settings: Settings, n_nodes: int, outcomes: list[
     silent = [settings.label_of(incident.node) for incident in still_open if incident.kind == "silent"]
     alarms = [incident for incident in still_open if incident.kind != "silent"]
     alarms.sort(key=lambda incident: (incident.kind != "limit", incident.opened))  # no flood crowds a limit out
+    units = Units(zone=settings.zone())
     return Watch(
         n_nodes=n_nodes,
         n_alarms=len(alarms),
         n_silent=len(silent),
         alarms=[
-            OpenAlarm(settings.label_of(alarm.node), alarm.kind, alarm.opened, summary(alarm)[:MAX_TEXT])
+            OpenAlarm(settings.label_of(alarm.node), alarm.kind, alarm.opened, summary(alarm, units)[:MAX_TEXT])
             for alarm in alarms[:MAX_LISTED]
         ],
         silent=silent[:MAX_LISTED],
