@@ -49,6 +49,15 @@ def test_a_sensor_that_may_be_quiet_is_broken_only_where_it_was_found_silent():
     assert n_breaks(waits_min, "door", silent_at_min=300) == 1
 
 
+@pytest.mark.parametrize("states", [(1, 0), (0, 1)])
+def test_a_door_that_moved_twice_within_one_step_is_drawn_as_it_was_left(states):
+    chart = Chart(0, DAY_MS)
+    for time_ms, state in enumerate(states):
+        chart.add("door", time_ms, time_ms, state, state, state, 1)
+    line = chart.lines()["door"]
+    assert (line.holds, line.high) == (True, [1, states[-1]])
+
+
 def test_a_real_on_change_log_has_no_break_in_its_last_days(public_data):
     with gzip.open(public_data / "sites/rooms/home-assistant-lounge.csv.gz", "rt") as file:
         rows = [row for row in csv.DictReader(file) if row["temperature"]]

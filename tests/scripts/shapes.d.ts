@@ -45,7 +45,6 @@ declare global {
   interface Comparison extends Span {
     label: string;
     unit: string;
-    holds: boolean;
     limits: number[];
     nodes: (Ranges & { name: string })[];
     absent: { label: string; has_channel: boolean; last_reading: string | null }[];

@@ -52,6 +52,7 @@ class _Cell(msgspec.Struct, gc=False):
     n_values: int
     first_ms: int
     last_ms: int
+    last: float | None  # its latest value, which an hour's rollup does not keep
 
 
 class Chart:
@@ -72,15 +73,17 @@ class Chart:
         cells = self._cells[name]
         step = time_ms // self.step_ms
         cell = cells.get(step)
+        last = low if low == high else None
         if cell is None:
-            cells[step] = _Cell(low, high, total, n_values, time_ms, last_ms)
+            cells[step] = _Cell(low, high, total, n_values, time_ms, last_ms, last)
             return
         cell.low = min(cell.low, low)
         cell.high = max(cell.high, high)
         cell.total += total
         cell.n_values += n_values
         cell.first_ms = min(cell.first_ms, time_ms)
-        cell.last_ms = max(cell.last_ms, last_ms)
+        if last_ms >= cell.last_ms:
+            cell.last_ms, cell.last = last_ms, last
 
     def add_readings(self, page: Iterable[Reading]) -> None:
         for reading in page:
@@ -101,17 +104,21 @@ class Chart:
 
     def _line(self, name: str) -> Line:
         about = channel(name)
-        line = Line("Score" if name == "score" else about.label, about.unit, about.holds)
-        steps = sorted(self._cells[name])
+        cells = self._cells[name]
+        holds = about.holds and all(cell.last is not None for cell in cells.values())
+        line = Line("Score" if name == "score" else about.label, about.unit, holds)
+        steps = sorted(cells)
         broken_after = self._breaks(name, steps)
         for step in steps:
-            cell = self._cells[name][step]
+            cell = cells[step]
             mean = min(max(cell.low, rounded(cell.total / cell.n_values)), cell.high)
             usual = self.bands.get(step * self.step_ms // HOUR_MS, {}).get(name, (None, None))
             expected = self.expected.get((name, step))
             line.add(step * self.step_ms, cell.low, mean, cell.high, *usual, expected and rounded(expected))
             if step in broken_after:
                 line.add_gap((step + 1) * self.step_ms)
+            elif holds and cell.low != cell.high and step + 1 not in cells:  # it was left in one of its states
+                line.add((step + 1) * self.step_ms, cell.last, cell.last, cell.last, None, None, None)
         return line
 
     def _breaks(self, name: str, steps: list[int]) -> set[int]:

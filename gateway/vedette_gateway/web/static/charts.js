@@ -100,7 +100,7 @@ function drawChannel(frame, series, name, line) {
   const parting = colour("--expected", 0.22);
   return drawPlot(frame, {
     title: unit.title,
-    data: [line.time, low, high, usualLow, usualHigh, expectedLine(line.time, mean, expected, series.channels.score), mean],
+    data: [line.time, low, high, usualLow, usualHigh, expectedLine(line.time, mean, expected, series.channels.score), line.holds ? high : mean],
     height: line.holds ? 100 : 180,
     limits: (series.limits[name] ?? []).map(unit.one),
     incidents,
@@ -179,8 +179,8 @@ function drawNodes(frame, series) {
     height: 320,
     limits: series.limits.map(unit.one),
     incidents: series.incidents,
-    series: strokes.flatMap((stroke, place) => [EDGE, { ...lineStyle(stroke, series.holds), dash: place < LINE_COLOURS.length ? [] : [2, 4] }, EDGE]),
-    bands: series.holds ? [] : strokes.map((stroke, place) => ({ series: [3 * place + 3, 3 * place + 1], fill: colour(stroke, 0.25) })),
+    series: strokes.flatMap((stroke, place) => [EDGE, { ...lineStyle(stroke), dash: place < LINE_COLOURS.length ? [] : [2, 4] }, EDGE]),
+    bands: strokes.map((stroke, place) => ({ series: [3 * place + 3, 3 * place + 1], fill: colour(stroke, 0.25) })),
     atRest: "",
     describe(index) {
       for (const [place, readout] of readouts.entries()) {

@@ -79,7 +79,6 @@ class Comparison(msgspec.Struct, kw_only=True):
     channel: str
     label: str
     unit: str
-    holds: bool
     limits: list[float]
     nodes: list[ComparedNode]
     absent: list[AbsentNode]  # those with no value in the span
@@ -138,7 +137,6 @@ def comparison(backend: Backend, asked: CompareQuery) -> Comparison:
         channel=asked.channel,
         label=about.label,
         unit=about.unit,
-        holds=about.holds,
         limits=_limits(backend, list(infos)).get(asked.channel, []),
         nodes=nodes,
         absent=absent,
