@@ -94,7 +94,7 @@ class Silence:
         return not (source and source.silent_minutes) and self.quiet_s(node) < self._may_be_quiet_s.get(node, 0)
 
     def is_overdue(self, node: str, info: NodeInfo, now_s: float) -> bool:
-        return now_s - self._heard_at_s.get(node, now_s) >= self._patience_s(node, info) or node in self._offline
+        return now_s - self._heard_at_s.get(node, now_s) >= self.patience_s(node, info) or node in self._offline
 
     def check(
         self,
@@ -121,7 +121,7 @@ class Silence:
         for node, info in watched.items():
             quiet_s = now_s - self._heard_at_s[node]
             offline_since_s, offline_reason = self._offline.get(node, (now_s, None))
-            is_silent = quiet_s >= self._patience_s(node, info) or now_s - offline_since_s >= OFFLINE_PATIENCE_S
+            is_silent = quiet_s >= self.patience_s(node, info) or now_s - offline_since_s >= OFFLINE_PATIENCE_S
             if not is_silent or (node not in self.incidents and pauses.at(node, now_ms)):
                 continue
             dropped_at_s, dropped_because = dropped.get(node, (0, None))
@@ -159,7 +159,7 @@ class Silence:
             return replace(incident, evidence=replace(evidence, length_ms=max(length_ms, before.length_ms)))
         return None
 
-    def _patience_s(self, node: str, info: NodeInfo) -> float:
+    def patience_s(self, node: str, info: NodeInfo) -> float:
         source = self._sources.get(node)
         least_s: float = MIN_PATIENCE_S
         if source and source.silent_minutes:

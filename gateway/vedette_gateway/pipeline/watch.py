@@ -217,7 +217,10 @@ class Watch:
         for incident in self.silence.hear(heard, self.nodes, gate.now_s, gate.now_ms):
             self.changes.add(incident)
             if isinstance(incident.evidence, NoReadings) and incident.evidence.was_ever_heard:
-                self._checks(incident.node).limits.note_silence(round(incident.evidence.length_ms))
+                # After a restart its length goes by the node's clock, which may be slow, and limits must not.
+                patience_s = self.silence.patience_s(incident.node, self.nodes.get(incident.node) or NodeInfo())
+                witnessed_ms = max(0, gate.now_ms - incident.opened) + 1000 * patience_s
+                self._checks(incident.node).limits.note_silence(round(min(incident.evidence.length_ms, witnessed_ms)))
 
     def _note_lag(self, node: str, gate: Gate) -> None:
         lag_ms = gate.now_ms - self._checks(node).latest_ms
