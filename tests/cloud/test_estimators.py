@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -109,7 +110,7 @@ def test_classify_gives_each_flow_its_own_label_in_order_however_the_table_was_s
 def test_the_columns_that_weighed_most_are_those_that_decide_and_no_torch_is_needed(bundle, tmp_path):
     later = flows(100, seed=2)
     later.to_csv(tmp_path / "a.csv", index=False)
-    reasons = classify(tmp_path / "a.csv", bundle, "--explain", "2").groupby("class")["reason_1"].agg(pd.Series.mode)
+    reasons = classify(tmp_path / "a.csv", bundle, "--explain", "2").groupby("class")["reason_1"].agg(statistics.mode)
     assert reasons[["'=cut", "DDoS", "port scan"]].tolist() == ["duration", "service", "dst_port"]
     assert vedette.load(bundle).columns == ("dst_port", "service", "duration", "bytes")
     script = f"import sys, vedette, pandas; vedette.load({str(bundle)!r}).explain(pandas.read_csv('a.csv')); "

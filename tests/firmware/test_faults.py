@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.node_fleet import Fleet, changed_application
-from tests.support.node_site import WIFI, ask_health, measured, stored_by, until
+from tests.support.node_site import WIFI, ask_health, measured, serial_number, stored_by, until
 from tests.support.node_wire import Wire
 from vedette_firmware.application import build_of
 from vedette_firmware.settings import NodeSettings
@@ -80,14 +80,13 @@ def test_every_reading_is_stored_exactly_once(tmp_path):
             return all("lux" not in one.values for one in newest.values())
 
         until(caught_up, 120)
-        stored = Counter(
-            (one.node, round(one.values["lux"] * 1.2)) for one in stored_by(gateway) if "lux" in one.values
-        )
+        everything = [one for one in stored_by(gateway) if "lux" in one.values]
+        stored = Counter((one.node, serial_number(one.values)) for one in everything)
 
     produced = {(node, number) for node, board in boards.items() for number in measured(board)}
     print(f"produced {len(produced)}, stored {stored.total()}, lost in hand {len(produced - stored.keys())}")
     assert len(produced) > 300
-    assert set(stored.values()) == {1}
+    assert [one for one in everything if stored[one.node, serial_number(one.values)] > 1] == []
     assert produced - in_hand <= stored.keys() <= produced
     for board in boards.values():
         assert b"Traceback" not in board.transcript, board.transcript.decode()

@@ -39,7 +39,7 @@ def test_a_lasting_fault_stays_open_and_is_accepted_only_after_a_steady_week(ben
     bench.execute(RelearnNode("a"))
     [alarm] = bench.feed(since(until(found, FIRST + 6 * DAY), FIRST + DAY)).incidents()
     assert alarm.closed is None
-    assert "After 6 days it stands at" in summary(alarm)
+    assert "After 6 days it read -7.8 °C" in summary(alarm)
     [alarm] = bench.feed(since(found, FIRST + 6 * DAY)).incidents()
     assert (alarm.ending, (alarm.closed - alarm.opened) // 86_400_000) == ("accepted", 7)
     assert "has not come back" in summary(alarm)

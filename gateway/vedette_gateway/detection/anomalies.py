@@ -105,6 +105,9 @@ class Anomalies(CheckState):
     def open_incidents(self) -> Iterator[Incident]:
         return (anomaly.incident for anomaly in self.going_on if anomaly.state == "open")
 
+    def is_about(self, channel: str) -> bool:
+        return any(channel in incident.channels for incident in self.open_incidents())
+
     def find(self, incident: Incident) -> Anomaly | None:
         return next((anomaly for anomaly in self.going_on if anomaly.incident.key == incident.key), None)
 

@@ -5,9 +5,11 @@ from copy import deepcopy
 from itertools import repeat
 from operator import itemgetter
 
+from vedette_gateway.detection.episodes import Update
 from vedette_gateway.detection.node_checks import NodeChecks
 from vedette_gateway.detection.pause_cache import PauseCache, spans_by_node
 from vedette_gateway.detection.scorer import Scorer
+from vedette_gateway.records.evidence import ClimbingLows
 from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.pause import Pause
 from vedette_gateway.records.reading import Reading
@@ -169,6 +171,7 @@ class Detector:
         changes: list[tuple[int, Incident]] = []  # with the index of the reading that made each
         reported: list[Incident] = []
         covered: dict[int, set[str]] = {}  # by index: the channels that a plain check has already reported
+        found: list[tuple[int, Update | ClimbingLows]] = []  # likewise. What they come to depends on the anomalies
         add_to_scorer = self.scorer.add
         slots = self.slots
         for index, reading in enumerate(readings):
@@ -187,11 +190,18 @@ class Detector:
                 if checks.stuck.incident:
                     values = {name: values[name] for name in values if name not in checks.stuck.incident.channels}
             add_to_scorer(index, reading.node, reading.time, values)
+            if "temperature" in values and (climb := checks.lows.check(reading.time, values["temperature"])):
+                found.append((index, climb))
 
-        for index, update in self.scorer.score(readings, lambda node: self.checks[slots[node]]):
+        found += self.scorer.score(readings, lambda node: self.checks[slots[node]])
+        for index, finding in sorted(found, key=itemgetter(0)):
             node = readings[index].node
-            is_covered = update.pattern.channel in covered.get(index, ())
-            self.checks[slots[node]].anomalies.apply(node, update, is_covered, reported.append)
+            checks = self.checks[slots[node]]
+            if isinstance(finding, Update):
+                is_covered = finding.pattern.channel in covered.get(index, ())
+                checks.anomalies.apply(node, finding, is_covered, reported.append)
+            elif finding.channel not in covered.get(index, ()) and not checks.anomalies.is_about(finding.channel):
+                checks.lows.tell(node, readings[index].time, finding, reported.append)
             changes += zip(repeat(index), reported)
             reported.clear()
         return [incident for _, incident in sorted(changes, key=itemgetter(0))]

@@ -23,31 +23,36 @@ class LowsCheck(CheckState):
     low: float = inf
     lows: list[float] = []  # of the last whole days in a row
     told_low: float = -inf
+    told_ms: int = 0
 
-    def check(self, node: str, time_ms: int, temperature: float, report: Report) -> None:
+    def check(self, time_ms: int, temperature: float) -> ClimbingLows | None:
+        """At the first reading of a day, how the days before have climbed."""
+        climb = None
         if not self.day_end - DAY_MS <= time_ms < self.day_end:
             is_whole = self.last_ms - self.first_ms >= MIN_DAY_MS and 0 <= time_ms - self.day_end < DAY_MS
             self.lows = [*self.lows, self.low][-STEADY_DAYS - CLIMB_DAYS[-1] :] if is_whole else []
-            self._judge(node, time_ms, report)
+            climb = self._climb()
             self.day_end = (time_ms // DAY_MS + 1) * DAY_MS
             self.first_ms = time_ms
             self.low = inf
         self.last_ms = time_ms
         if temperature < self.low:
             self.low = temperature
+        return climb
 
-    def _judge(self, node: str, now_ms: int, report: Report) -> None:
-        n_days = next((n_days for n_days in reversed(CLIMB_DAYS) if self._has_climbed(n_days)), None)
-        if n_days is None:
-            if self.lows and self.lows[-1] < self.told_low - CLIMB_C / 2:
-                self.told_low = -inf
-        elif self.lows[-1] >= self.told_low + CLIMB_C / 2:
-            self.told_low = self.lows[-1]
-            lows = ClimbingLows(
+    def tell(self, node: str, now_ms: int, climb: ClimbingLows, report: Report) -> None:
+        if climb.value >= self.told_low + CLIMB_C / 2 or abs(now_ms - self.told_ms) > CLIMB_DAYS[-1] * DAY_MS:
+            self.told_low = climb.value
+            self.told_ms = now_ms
+            incident = Incident(node_source(node), "anomaly", now_ms, climb, (climb.channel,), "lows", "notice")
+            report(incident.closed_at(now_ms, "noted"))
+
+    def _climb(self) -> ClimbingLows | None:
+        for n_days in filter(self._has_climbed, reversed(CLIMB_DAYS)):
+            return ClimbingLows(
                 channel="temperature", before=self.lows[-n_days - 1], value=self.lows[-1], n_days=n_days
             )
-            incident = Incident(node_source(node), "anomaly", now_ms, lows, ("temperature",), "lows", "notice")
-            report(incident.closed_at(now_ms, "noted"))
+        return None
 
     def _has_climbed(self, n_days: int) -> bool:
         steady = sorted(self.lows[:-n_days][-STEADY_DAYS:])

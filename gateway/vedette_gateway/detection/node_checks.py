@@ -88,8 +88,6 @@ class NodeChecks(CheckState):
         period_ms = self.period_ms or DEFAULT_PERIOD_MS
         self.missing.check(reading, span_ms, period_ms, limited, report)
         self.stuck.check(reading, self.missing, limited, report)
-        if (temperature := reading.values.get("temperature")) is not None:
-            self.lows.check(reading.node, time, temperature, report)
         if self.deauth.excess or self.deauth.incident or reading.values.get("deauth"):
             self.deauth.check(reading, min(span_ms, int(2 * period_ms)), report)
         return True

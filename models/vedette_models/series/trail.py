@@ -3,7 +3,7 @@
 from struct import Struct
 from typing import NamedTuple
 
-MAX_SAMPLES = 64
+MAX_SAMPLES = 52
 _SAMPLE = Struct("<qd")
 _MAX_BYTES = MAX_SAMPLES * _SAMPLE.size
 pack_sample = _SAMPLE.pack

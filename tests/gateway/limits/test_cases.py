@@ -199,7 +199,7 @@ def test_a_limit_that_no_longer_applies_ends_its_incident_without_an_all_clear(t
     bench.send()
     [alarm] = bench.incidents()
     assert alarm.ending == "limit_changed"
-    assert summary(alarm).startswith("Temperature is 12.0 °C")
+    assert summary(alarm).startswith("Temperature was 12.0 °C")
 
 
 def test_a_new_limit_holds_against_the_last_value(bench):
