@@ -201,3 +201,11 @@ def test_a_resend_with_an_age_is_a_repeat_however_long_it_waited(bench):
     bench.restart()
     bench.send(batch)
     assert len(bench.stored()) == 10
+
+
+def test_a_reading_that_is_sent_again_by_a_corrected_clock_is_stored_once(bench):
+    sent = [{"boot": 2**47 + 5, "seq": seq, "ts": bench.clock.wall + seq * 1000, "lux": seq} for seq in range(3)]
+    bench.send(sent)
+    bench.clock.advance(60)
+    bench.send([reading | {"ts": reading["ts"] + 40_000} for reading in sent])
+    assert (len(bench.stored()), bench.counts()["repeated"]) == (3, 3)

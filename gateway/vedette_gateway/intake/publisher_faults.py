@@ -18,6 +18,7 @@ GOES_ON_AFTER_S = 10  # repeats come in a burst, and a fault goes on
 SET_BACK_AFTER_S = 120  # of old readings that come at the pace of real time, as no backlog does
 PACE_WITHIN = 0.25
 MIN_STEP_MS = 10_000  # of a clock that is set back; after a smaller one, readings are soon on time again
+MIN_DRAWN_BOOT = 2**24  # a smaller one is a constant or a count, and may well come again
 LOOK_UP_EVERY_S = 1  # for what is almost certainly a repeat; the search is slow
 
 
@@ -130,11 +131,13 @@ class PublisherWatch:
             return False
         self._looked_up_s = now_s
         original = find(reading)
+        # A node that has corrected its clock since sends the same reading with a later time.
+        is_another_time = is_later and (reading.boot or 0) < MIN_DRAWN_BOOT
         if original is None:  # it lies too far back
-            return is_later
+            return is_another_time
         if reading.values == original.values:
             self._changed_since_s = None
-            return has_own_time and is_later and not original.estimated
+            return has_own_time and is_another_time and not original.estimated
         if not is_like_a_repeat or is_known_fault:
             return True
         self._changed_since_s = self._changed_since_s or now_s
