@@ -62,7 +62,7 @@ def test_restarts_change_nothing_and_repeat_nothing(bench):
 
 
 def test_a_node_with_every_channel_keeps_under_70_kb(bench):
-    bench.feed(readings(a=simulate_room(np.random.default_rng(0), 60, "office"))).pipeline.checkpoint()
+    bench.feed(readings(a=simulate_room(np.random.default_rng(0), 30 * DAY, "office"))[::5]).pipeline.checkpoint()
     [(largest,)] = bench.database.execute("SELECT max(length(state)) FROM detectors")
     assert largest <= 70 * 1024
 

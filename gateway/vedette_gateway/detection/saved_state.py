@@ -22,7 +22,7 @@ class _SavedNode(msgspec.Struct, forbid_unknown_fields=True):
 def encode_node(detector: Detector, node: str) -> bytes:
     scorer = detector.scorer
     feeds = scorer.stepper.feeds.get(node, {})
-    states = pack(scorer.stepper.states[[feed.row for feed in feeds.values()]])
+    states = pack(scorer.stepper.states[[feed.row for feed in feeds.values()]], compress=True)
     checks = detector.checks[detector.slots[node]]
     return msgspec.msgpack.encode(_SavedNode(VERSION, checks, feeds, states, scorer.machines.encode(node)))
 
