@@ -32,6 +32,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/pyright -p firmware
 	$(BIN)/lint-imports
+	sh tests/scripts/check.sh
 
 # A local suffix such as +cpu names one index's build, which others lack.
 constraints:

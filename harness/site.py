@@ -33,6 +33,7 @@ class Received(NamedTuple):
     title: str
     body: str
     incidents: tuple = ()  # that it tells of
+    lines: tuple = ()  # the one that tells of each
 
 
 class Phones:
@@ -45,12 +46,14 @@ class Phones:
             self._calls.append((self.clock.monotonic + ANSWER_WITHIN_S, answer))
             return answer
         if name not in self.refusing:
-            self.take(name, letter.title, letter.body, tuple(news.incident for news in letter.news))
+            by_line = zip(letter.body.split("\n"), letter.news_by_line, strict=False)
+            lines = tuple(line for line, carried in by_line for _ in carried)
+            self.take(name, letter.title, letter.body, tuple(news.incident for news in letter.news), lines)
         answer.set_result(name not in self.refusing)
         return answer
 
-    def take(self, name, title, body, told=()):
-        self.received.append(Received(self.clock.monotonic, name, title, body, told))
+    def take(self, name, title, body, told=(), lines=()):
+        self.received.append(Received(self.clock.monotonic, name, title, body, told, lines))
 
     def time_out(self):
         for until_s, answer in self._calls:

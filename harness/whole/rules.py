@@ -84,7 +84,7 @@ class Judge:
             self.hurry(10)
             if "settings file needs a look" in message.body:
                 self.damage_told_s = self.now_s
-            for incident, line in zip(message.incidents, message.body.split("\n"), strict=False):
+            for incident, line in zip(message.incidents, message.lines, strict=True):
                 is_over = ": over after" in line
                 if is_over:
                     self.require(incident.key not in self.outlasted, "over after a later alarm did not recover", line)

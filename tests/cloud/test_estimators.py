@@ -155,11 +155,11 @@ def test_netflows_protocol_and_service_port_are_categories(tmp_path):
     )
 
 
-@given(st.lists(st.text("abAB -", min_size=1).map(str.strip).filter(bool) | st.integers(0, 10**12), unique=True))
+@given(st.lists(st.text("abcd -", min_size=1).map(str.strip).filter(bool) | st.integers(0, 10**12), unique=True))
 def test_each_category_keeps_one_number_of_its_own_whatever_stands_beside_it(cells):
     codes = to_values(pd.DataFrame({"a": [*cells, None]}, dtype=object), ["a"])[:, 0]
     assert (len(set(codes[:-1])), np.isnan(codes[-1])) == (len(cells), True)
-    written = [f"{cell}.0" if isinstance(cell, int) else f" {cell}" for cell in reversed(cells)]
+    written = [f"{cell}.0" if isinstance(cell, int) else f" {cell.upper()}" for cell in reversed(cells)]
     np.testing.assert_array_equal(to_values(pd.DataFrame({"a": written}), ["a"])[::-1, 0], codes[:-1])
 
 

@@ -50,9 +50,9 @@ def _numbers(cells: "pd.Series[Any]") -> Doubles:
 
 
 def _codes(cells: "pd.Series[Any]") -> Floats:
-    """A small number stands for itself, however it is written. Any other category is a number made from its text."""
+    """A small number stands for itself, however it is written. Any other category is made into one from its text."""
     positions, distinct = pd.factorize(cells)
-    texts = pd.Series(distinct, dtype=object).map(str).str.strip()
+    texts = pd.Series(distinct, dtype=object).map(str).str.normalize("NFKC").str.strip().str.casefold()
     numbers = pd.to_numeric(texts, errors="coerce").astype(float)
     texts = texts.where(numbers.isna(), numbers.map(repr))
     first, end = TEXT_CODES

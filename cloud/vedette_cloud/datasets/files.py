@@ -72,6 +72,7 @@ def csv_options(path: Path) -> dict[str, Any]:
     return {
         "sep": separator,
         "decimal": "," if has_decimal_commas else ".",
+        "thousands": "." if has_decimal_commas else None,
         "skiprows": _n_title_rows(rows),
         "skipinitialspace": True,
         "encoding_errors": "replace",

@@ -34,7 +34,6 @@ class Moment(NamedTuple):
     time_ms: int
     level: float
     samples: Sequence[Sample]  # its latest readings, which the level only stands for
-    expected: float  # as a reading
     oddness: float  # these four are as in policy.Verdicts
     harm: float
     wait_ms: float = 0
@@ -77,7 +76,6 @@ class Episode(CheckState):
     store_mean: float  # NaN unless it is a cold store
     latest: Sample  # decisions go by the levels above, and sentences by these readings
     worst: float
-    expected: float
     forecast: Forecast | None = None
     steady_ms: int = 0
     loud_since_ms: int | None = None  # its harm has not been quiet since
@@ -158,7 +156,6 @@ class Episode(CheckState):
         course = Course(
             value=self.latest.value,
             value_at=self.latest.time_ms,
-            expected=self.expected,
             length_ms=self.length_ms,
             forecast=self.forecast,
         )
@@ -184,7 +181,6 @@ class Episode(CheckState):
         if self.sign:
             self.worst = max([self.worst, moment.samples[-1].value, *new], key=lambda value: self.sign * value)
         self.latest = moment.samples[-1]
-        self.expected = moment.expected
 
     def _is_back(self) -> bool:
         finding = self.finding
@@ -256,7 +252,6 @@ def _begin(subject: Subject, finding: Finding, moment: Moment, began_ms: int) ->
         store_mean=moment.store_mean,
         latest=latest,
         worst=finding.evidence.value if isinstance(finding.evidence, LevelChange) else latest.value,
-        expected=moment.expected,
     )
     episode.away_ms = moment.time_ms - began_ms
     return episode

@@ -75,10 +75,9 @@ class _Machine:
                     slot = int(scores.slots[step, column])
                     spot = Spot(features.layout, self.scorer.states, column, slot, features.period_ms, [])
                     spot = spot._replace(samples=_samples(spot, Sample(row.time_ms, level)))
-                    expected = to_value(COLUMN, scores.expected[step, column])
-                    moment = Moment(row.time_ms, level, spot.samples[-1:], expected, 0, 0)
+                    moment = Moment(row.time_ms, level, spot.samples[-1:], 0, 0)
                     if name in named:
-                        readings[row.number].note_expected(name, expected)
+                        readings[row.number].note_expected(name, to_value(COLUMN, scores.expected[step, column]))
                         is_harm = self.saved.n_high_rows[column] >= policy.MACHINE_ALARM_ROWS
                         moment = moment._replace(oddness=lasting, harm=float(is_harm))
                     find = partial(explain, spot, name, COLUMN, level - float(scores.expected[step, column]), False)

@@ -158,8 +158,7 @@ class Scorer:
                     slot = int(steps.slots[step])
                     spot = Spot(NODE_LAYOUT, self.stepper.states, row, slot, SLOT_MS, samples_of(trail), share)
                     error, *verdict = (float(column[step]) for column in verdicts)
-                    expected = spot.reading_of(subject.scale, level - error)
-                    moment = Moment(readings[index].time, level, spot.samples, expected, *verdict)
+                    moment = Moment(readings[index].time, level, spot.samples, *verdict)
                     find = partial(explain, spot, name, subject.scale, error, moment.harm >= 1)
                     updates += [
                         (index, update)

@@ -21,7 +21,9 @@ def drop_second_unit(table: pd.DataFrame, header: list[str], roles: list[str], g
     sample = table.iloc[:: 1 + len(table) // SAMPLE_ROWS]
     kept: list[tuple[str, pd.Series[float]]] = []
     for column, scale in sorted(scales.items(), key=lambda pair: pair[1]):  # °C first
-        celsius = pd.Series(to_celsius(_numbers(sample[column]).to_numpy(np.float64), pd.Series(scale, sample.index)))
+        celsius = pd.Series(
+            to_celsius(np.asarray(_numbers(sample[column]), np.float64), pd.Series(scale, sample.index))
+        )
         differences = [(celsius - other).abs().quantile(0.95) for other_scale, other in kept if other_scale != scale]
         if scale in ("F", "K") and column in guessed and any(apart <= ROUNDING_CELSIUS for apart in differences):
             roles[column] = IGNORE

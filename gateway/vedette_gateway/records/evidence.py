@@ -31,7 +31,6 @@ class Course(msgspec.Struct, frozen=True, kw_only=True):
     value: float  # the latest
     length_ms: int
     value_at: int | None = None
-    expected: float | None = None  # the model's reconstruction of that
     forecast: Forecast | None = None  # while its course is clear
     first_forecast: Forecast | None = None
 

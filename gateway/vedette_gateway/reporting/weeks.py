@@ -37,8 +37,10 @@ def weeks_of(database: Database, node: str, now_ms: int, settings: Settings) -> 
     weeks = {}
     for name, (times_ms, values) in _series(database, node, now_ms, Corrections(settings)).items():
         ages = (times_ms[-1] - times_ms) // WEEK_MS
-        own = [(age, times_ms[ages == age], values[ages == age]) for age in reversed(range(N_WEEKS))]
-        found = [_week(name, int(times_ms[-1] - (age + 1) * WEEK_MS), *rows, values) for age, *rows in own]
+        found = [
+            _week(name, int(times_ms[-1] - (age + 1) * WEEK_MS), times_ms[ages == age], values[ages == age], values)
+            for age in reversed(range(N_WEEKS))
+        ]
         listed = [week for week in found if week]
         if any((week.cycles_a_day or 0) >= MIN_CYCLES_A_DAY for week in listed):
             weeks[name] = listed

@@ -22,5 +22,5 @@ def describe_coverage(pattern: Pattern, units: Units, zone: tzinfo) -> str:
     }[pattern.trend]
     earliest = local(pattern.began - SAME_HOUR_MS, zone)
     latest = local(pattern.began + SAME_HOUR_MS, zone)
-    hours = f"between {earliest:%H:%M} and {latest:%H:%M %Z}"
+    hours = f"between {earliest:%H:%M} and {latest:%H:%M}{' UTC' if latest.tzname() == 'UTC' else ''}"
     return f"{channel(name).label.lower()} {size}, for up to {duration(pattern.longest_ms)}, starting {hours}"

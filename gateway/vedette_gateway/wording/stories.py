@@ -56,7 +56,7 @@ def _subject(incident: Incident) -> str | None:
 def _is_companion(incident: Incident) -> bool:
     if not _subject(incident):
         return incident.kind == "silent" and incident.closed is None
-    return incident.channels[0] in PLUG_CHANNELS or channel(incident.channels[0]).states == OPENINGS
+    return incident.channels[0] in (*PLUG_CHANNELS, "compressor") or channel(incident.channels[0]).states == OPENINGS
 
 
 def _rank(incident: Incident) -> tuple[bool, bool, bool, float]:
@@ -79,8 +79,8 @@ def _of_limit_and_anomaly(limit: Incident, anomaly: Incident, units: Units) -> l
     now_ms = passed.value_at or limit.opened
     value = units.level(name, passed.value)
     text = f"{channel(name).label} is at {value}"
-    if change.course and change.course.expected is not None:
-        text += f", where {units.level(name, change.course.expected)} was expected"
+    if change.expected is not None:  # as it opened, since a young node's model soon gets used to a fault
+        text += f", where {units.level(name, change.expected)} was expected"
     if limit.peak is not None and units.level(name, limit.peak) != value:
         text += f"; at worst {units.level(name, limit.peak)}"
     verbs = ("warming", "cooling") if channel(name).unit == "°C" else ("rising", "falling")

@@ -35,8 +35,12 @@ class Style(NamedTuple):
 class Letter(NamedTuple):
     title: str
     body: str
-    news: list[News]
+    news_by_line: list[list[News]]
     picture: bytes | None = None
+
+    @property
+    def news(self) -> list[News]:
+        return [news for carried in self.news_by_line for news in carried]
 
     @property
     def is_alarm(self) -> bool:
@@ -60,10 +64,10 @@ def compose(
     if style.is_bare:
         number = queue[0].incident.id
         body = f"Incident {number} needs a look; see the page" if number else "See the gateway's page"
-        return Letter("Vedette", body, [queue[0]])
+        return Letter("Vedette", body, [[queue[0]]])
     max_chars = style.max_chars
     lines: list[str] = []
-    carried: list[News] = []
+    news_by_line: list[list[News]] = []
     for line, news in _lines(settings, queue, max_chars, troubles):
         link = _link(page, news) if style.has_links else None
         if link and len(line) + len(link) < max_chars:
@@ -71,10 +75,11 @@ def compose(
         if lines and len("\n".join([*lines, line])) > max_chars:
             break
         lines.append(line if len(line) <= max_chars else shorten(line, max_chars, placeholder="..."))
-        carried += news
+        news_by_line.append(news)
+    carried = [news for own in news_by_line for news in own]
     is_one_trouble = len(lines) == 1 and _is_of_one_node(carried)
     picture = picture_of(carried[0]) if style.has_picture and is_one_trouble else None
-    return Letter(_title(settings, carried[:1] if is_one_trouble else carried), "\n".join(lines), carried, picture)
+    return Letter(_title(settings, carried[:1] if is_one_trouble else carried), "\n".join(lines), news_by_line, picture)
 
 
 def _lines(
