@@ -4,7 +4,7 @@ CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo check test all-tests servers lint install constraints
+.PHONY: demo check test servers lint install constraints
 
 install: .venv/base
 
@@ -16,10 +16,7 @@ check: lint
 	$(BIN)/pytest --quick -n 2 --dist worksteal
 
 test: | $(BIN)/python
-	$(MAKE) -j 2 .venv/dev servers
-	$(MAKE) -j 2 lint all-tests
-
-all-tests:
+	$(MAKE) -j 2 lint servers
 	$(BIN)/pytest -n 4 --dist worksteal
 
 servers: | $(BIN)/python
@@ -47,9 +44,7 @@ $(BIN)/python:
 	$(PIP) --editable .
 	@touch $@
 
-# Most of these packages' modules are never imported, and compiling them would double the time.
-unexport PYTHONDONTWRITEBYTECODE
 .venv/dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
-	$(PIP) --no-compile $(addprefix --constraint ,$(CONSTRAINTS)) --editable '.[cloud,flash,ray,dev]'
+	$(PIP) $(addprefix --constraint ,$(CONSTRAINTS)) --editable '.[cloud,flash,ray,dev]'
 	$(PIP) --upgrade --target .venv/typings 'micropython-esp32-stubs==1.29.*'
 	@touch $@ .venv/base

@@ -19,16 +19,6 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="skip each test that starts a program or trains a network")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Each worker gets one run of the tests. A long test goes early in one, or all would wait for it at the end."""
-    n_workers = getattr(config, "workerinput", {}).get("workercount", 1)
-    long = [item for item in items if item.get_closest_marker("long")]
-    items[:] = [item for item in items if item not in long]
-    per_worker = (len(items) + len(long)) // n_workers
-    for number, item in enumerate(long):
-        items.insert(number % n_workers * per_worker + n_workers, item)
-
-
 @pytest.fixture(scope="session", autouse=True)
 def skip_at_the_first_program(request):
     """With --quick, a test shows by itself that it is slow, so that no list of such tests has to be kept."""

@@ -92,7 +92,6 @@ def test_every_setting_is_described():
     ] == []
 
 
-@pytest.mark.long
 @pytest.mark.timeout(600)
 def test_the_manual_followed_from_top_to_bottom(tmp_path):
     """Runs each `vedette` line. Servers stay on loopback, training is cut short, and this test plays systemd."""

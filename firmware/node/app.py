@@ -61,7 +61,11 @@ async def _serve(console: "Console", outbox: "Outbox", sampler: "Sampler", uplin
     period_ms = launcher.settings["period_s"] * 1000
     try:
         await asyncio.gather(
-            sampler.run(period_ms), uplink.run(), console.run(), _supervise(sampler, uplink, period_ms)
+            sampler.run(period_ms),
+            uplink.run(),
+            console.run(),
+            _supervise(sampler, uplink, period_ms),
+            *sampler.watch(),
         )
     except EOFError:
         print("\nStopped. The watchdog starts the node again within a minute.")

@@ -265,7 +265,6 @@ for report in work.run([site(name, 7.5, []) for name in ("broken", "lab")]):
 """
 
 
-@pytest.mark.long
 def test_on_ray_a_killed_worker_is_replaced_and_one_sites_failure_stops_no_other():
     home, port = Path(tempfile.mkdtemp(prefix="ray")), free_port()  # its socket paths must be short
     # Without this file, Ray asks cloud metadata addresses where it runs, even with usage reporting off.

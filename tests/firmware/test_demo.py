@@ -24,7 +24,6 @@ def processes_in(folder):
     return [line for line in listing.splitlines() if str(folder) in line]
 
 
-@pytest.mark.long
 def test_the_demo_explains_each_staged_fault_and_ctrl_c_leaves_nothing_behind(tmp_path):
     (tmp_path / "scratch").mkdir()
     command, lines = [VEDETTE, "demo", "--state", tmp_path / "state", "--seconds", "280"], []

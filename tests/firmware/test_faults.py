@@ -7,7 +7,6 @@ import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 
-import pytest
 from msgspec.structs import replace
 
 from tests.support.node_fleet import Fleet, changed_application
@@ -19,7 +18,6 @@ from vedette_firmware.settings import NodeSettings
 FAULTS = {"gateway kill": 10, "broker kill": 10, "drop": 20, "stall": 20, "reset": 20, "power cut": 20}
 
 
-@pytest.mark.long
 def test_every_reading_is_stored_exactly_once(tmp_path):
     rng = random.Random(int(os.environ.get("VEDETTE_SEED", 1)))
     updates = [changed_application(new=f"LATER = {number}\n_SETTINGS_FORMAT =") for number in range(2)]

@@ -157,7 +157,8 @@ def test_live_detection_equals_the_replay_of_its_export_across_a_kill(tmp_path, 
     [replayed] = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     assert replayed["summary"] in gateway.log
     assert set(replayed) == {
-        *["id", "node", "kind", "opened", "closed", "ending", "severity", "escalated", "peak", "channels", "summary"]
+        *["id", "node", "kind", "opened", "closed", "ending", "severity", "escalated", "peak", "channels", "summary"],
+        "forecast",
     }
 
 

@@ -127,7 +127,7 @@ def test_a_knock_counts_only_where_it_is_normally_still():
     still[FAULT] = busy[FAULT] = 120
     [incident] = detect(readings(still=plain_room(9) | {"vibration": still}, busy=plain_room(9) | {"vibration": busy}))
     assert (incident.node, incident.channels, minute(incident.opened)) == ("still", ("vibration",), FAULT)
-    assert summary(incident).startswith("Vibration rose from 0 to 24 edges a minute")
+    assert summary(incident).startswith("Vibration rose from 0 to 120 edges in 1 min")
 
 
 @pytest.mark.parametrize("factors", [{"frames": 30, "bytes": 100}, {"udp": 60, "tcp": 0.1}], ids=["surge", "mix"])

@@ -7,6 +7,8 @@ from micropython import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from backlog.outbox import Outbox
     from shapes import Sensor, Value
 
@@ -25,11 +27,16 @@ class Sampler:
     def idle_ms(self) -> int:
         return time.ticks_diff(time.ticks_ms(), self._sampled_at)
 
-    async def run(self, period_ms: int) -> None:
-        watches = [getattr(sensor, "watch", None) for sensor in self._sensors]
-        await asyncio.gather(self._sample_every(period_ms), *[watch(self._outbox) for watch in watches if watch])
+    def watch(self) -> "list[Any]":
+        """What must run beside `run`, for the sensors whose changes cannot wait for it."""
+        watches = []
+        for sensor in self._sensors:
+            watch = getattr(sensor, "watch", None)
+            if watch:
+                watches.append(watch(self._outbox))
+        return watches
 
-    async def _sample_every(self, period_ms: int) -> None:
+    async def run(self, period_ms: int) -> None:
         due = time.ticks_ms()
         while True:
             await self.sample()

@@ -34,6 +34,8 @@ class Anomaly(CheckState):
             del self.going_on[update.key]
         if update.key == self.lead.key or _rank(update) > _rank(self.lead):
             self._describe(update)
+        if update.is_alarm:  # also where another episode leads
+            self.incident = self.incident.as_alarm(update.time_ms)
         if (name := update.pattern.channel) not in self.incident.channels:
             self.incident = replace(self.incident, channels=(*self.incident.channels, name))
         if self.state != "open" and not update.is_calm and not self._is_normal(marks):
@@ -153,7 +155,7 @@ def _rank(update: Update) -> tuple[bool, ...]:
     """Which episode an incident tells of. Temperature moves relative humidity, and not the other way round."""
     pattern = update.pattern
     is_air = pattern.channel == "temperature" and update.group != MACHINE_GROUP
-    return update.is_alarm, is_air, update.ending is None
+    return update.is_alarm or update.was_forecast, is_air, update.ending is None
 
 
 def _belongs(new: Update, anomaly: Anomaly) -> bool:

@@ -57,6 +57,7 @@ class Update(CheckState):
     is_alarm: bool
     is_raised: bool  # this step's score passed a threshold
     is_calm: bool
+    was_forecast: bool  # now or earlier
     ending: Ending | None
 
     @property
@@ -77,6 +78,7 @@ class Episode(CheckState):
     latest: Sample  # decisions go by the levels above, and sentences by these readings
     worst: float
     forecast: Forecast | None = None
+    was_forecast: bool = False
     steady_ms: int = 0
     loud_since_ms: int | None = None  # its harm has not been quiet since
     quiet_ms: int = 0
@@ -146,6 +148,7 @@ class Episode(CheckState):
 
     def weigh_harm(self, moment: Moment, outlook: Outlook | None) -> None:
         self.forecast = outlook.forecast if outlook else None
+        self.was_forecast |= outlook is not None
         self.is_alarm |= bool(outlook and outlook.is_near)
         self.loud_since_ms = (self.loud_since_ms or moment.time_ms) if moment.harm >= policy.QUIET_SCORE else None
         has_waited = moment.time_ms - (self.loud_since_ms or moment.time_ms) >= moment.wait_ms
@@ -173,6 +176,7 @@ class Episode(CheckState):
             is_alarm=self.is_alarm,
             is_raised=is_raised,
             is_calm=self._is_back() if self.sign else self.is_back,
+            was_forecast=self.was_forecast,
             ending=ending,
         )
 

@@ -9,10 +9,11 @@ from vedette_gateway.detection.explain import Spot
 from vedette_gateway.detection.limits.bounds import Bound
 from vedette_gateway.records.evidence import Forecast
 from vedette_gateway.times import HOUR_MS
-from vedette_models.arrays import Doubles
-from vedette_models.series import history, usual
-from vedette_models.series.state import HIGH, LOW, N_HOURS, WINDOW
+from vedette_models.arrays import Doubles, mean_of_known
+from vedette_models.series import history
+from vedette_models.series.state import HIGH, LOW, N_HOURS, USUAL_HIGH, WINDOW
 
+CLEAR_UNITS = 2  # of the limit
 # Within hours: a straight line through the longest of these stretches that moves steadily.
 STRETCH_HOURS = (8, 4, 2, 1)
 MIN_READINGS = 4
@@ -23,7 +24,9 @@ MAX_LEAD_IN_STRETCHES = 3
 MAX_LEAD_HOURS = 12
 SLOWING = 1.3  # a failed plant's room nears the warmth around it ever more slowly
 # Over days: the last two days' course again, shifted by what each has added.
-MIN_DAY_RISE_UNITS = 0.8
+MIN_DAY_RISE_UNITS = 1
+MIN_DAY_SHARE = 0.4  # of the other day's rise
+DAY_WEIGHTS = (1, 3)  # it may have begun during the earlier day
 MAX_LEAD_DAYS = 3
 SPAN_SHARES = (0.65, 1.6)  # of the lead
 # It is near, and so an alarm, from this lead and this much of the way from the usual range to the limit.
@@ -44,10 +47,12 @@ def foresee(spot: Spot, sign: int, bounds: Sequence[Bound]) -> Outlook | None:
     now_ms, value = spot.samples[-1]
     own_side = [bound for bound in bounds if (bound.side == "above") == (sign > 0)]
     ahead = [sign * bound.threshold for bound in own_side if sign * (bound.threshold - value) > 0]
-    usual_edge = sign * float(usual.usual_range(spot.states, np.array([spot.row]))[sign > 0][0])
-    if not ahead or not sign * value > usual_edge:
+    if not ahead:
         return None
     limit = min(ahead)
+    usual_edge = _usual_edge(spot, sign, limit)
+    if not sign * value > usual_edge:
+        return None
     is_well_on = (sign * value - usual_edge) / (limit - usual_edge) >= NEAR_WAY
     in_hours = _lead_by_hours(spot, sign, limit)
     is_near = in_hours is not None and in_hours <= NEAR_MS and is_well_on
@@ -63,13 +68,20 @@ def foresee(spot: Spot, sign: int, bounds: Sequence[Bound]) -> Outlook | None:
     )
 
 
+def _usual_edge(spot: Spot, sign: int, limit: float) -> float:
+    """What most days keep within. Days near the limit were earlier failures, and must not hide this one."""
+    edges = np.sort(sign * spot.states["quantiles"][spot.row, :, HIGH if sign > 0 else LOW])[: USUAL_HIGH + 1]
+    clear = edges[edges <= limit - CLEAR_UNITS * spot.states["unit"][spot.row]]
+    return float(clear[-1] if len(clear) else edges[0])
+
+
 def _lead_by_hours(spot: Spot, sign: int, limit: float) -> int | None:
     now_ms = spot.samples[-1].time_ms
-    place = spot.place
+    course = sign * _last_hours(spot)
     least_noise = MIN_NOISE_UNITS * float(spot.states["unit"][spot.row])
     for hours in STRETCH_HOURS:
         n_slots = hours * spot.layout.hour
-        levels = sign * spot.states["levels"][spot.row, place - n_slots : place + 1].astype(float)
+        levels = course[-n_slots - 1 :]
         n_readings = sum(now_ms - sample.time_ms <= hours * HOUR_MS for sample in spot.samples)
         if n_readings < MIN_READINGS or np.isnan(levels).any():
             continue
@@ -82,12 +94,21 @@ def _lead_by_hours(spot: Spot, sign: int, limit: float) -> int | None:
     return None
 
 
+def _last_hours(spot: Spot) -> Doubles:
+    """By slot. The readings themselves stand in for the levels as far back as they are kept, since a median lags."""
+    n_slots = STRETCH_HOURS[0] * spot.layout.hour
+    levels = spot.states["levels"][spot.row, spot.place - n_slots : spot.place + 1]
+    times_ms, values = np.array(sorted(spot.samples)).T
+    slots_ms = spot.samples[-1].time_ms - spot.slot_ms * np.arange(n_slots, -1, -1)
+    return np.where((slots_ms >= times_ms[0]) & ~np.isnan(levels), np.interp(slots_ms, times_ms, values), levels)
+
+
 def _day_rise(spot: Spot, sign: int) -> float | None:
     """By how much each of the last two days lay beyond the one before, if that was much and alike."""
-    by_day = _last_days(spot, sign, 3)
-    rises = np.diff(by_day.mean(axis=1))
-    is_steady = rises.min() >= max(MIN_DAY_RISE_UNITS * float(spot.states["unit"][spot.row]), rises.max() / 2)
-    return float(rises.mean()) if is_steady else None
+    rises = mean_of_known(np.diff(_last_days(spot, sign, 3), axis=0).astype(np.float32))
+    is_much = rises.mean() >= MIN_DAY_RISE_UNITS * spot.states["unit"][spot.row]
+    is_steady = is_much and rises.min() >= MIN_DAY_SHARE * rises.max()
+    return float(np.average(rises, weights=DAY_WEIGHTS)) if is_steady else None
 
 
 def _lead_by_days(spot: Spot, sign: int, limit: float, day_rise: float) -> int | None:
@@ -98,9 +119,9 @@ def _lead_by_days(spot: Spot, sign: int, limit: float, day_rise: float) -> int |
     whole_day = sign * spot.states["hours"][spot.row, history.TODAY - N_HOURS : history.TODAY]
     peak = sign * float(spot.states["days"][spot.row, 0, HIGH if sign > 0 else LOW])
     path = next_day + day_rise * np.arange(MAX_LEAD_DAYS)[:, None] + np.nan_to_num(peak - whole_day.max())
-    hours = np.flatnonzero(path.ravel() > limit)
+    hours = 1 + np.flatnonzero(path.ravel()[1:] > limit)
     into_hour_ms = (spot.place - WINDOW - today * spot.layout.hour) * spot.slot_ms
-    return int(hours[0]) * HOUR_MS + HOUR_MS // 2 - into_hour_ms if len(hours) and hours[0] > 0 else None
+    return int(hours[0]) * HOUR_MS + HOUR_MS // 2 - into_hour_ms if len(hours) else None
 
 
 def _last_days(spot: Spot, sign: int, n_days: int) -> Doubles:

@@ -75,6 +75,6 @@ def test_a_restart_of_home_assistant_is_no_silence_and_its_absence_is(chest):
 @pytest.mark.parametrize("skew_s", [-HOUR_S, 0, HOUR_S])
 def test_a_change_counts_whatever_its_clock_or_unit(chest, skew_s):
     chest.change("sensor.chest", 23, unit="°F", skew_s=skew_s, then_s=700)
-    assert "Temperature is -5.0 °C" in chest.open("limit")[0]
+    assert "Temperature was -5.0 °C at" in chest.open("limit")[0]
     chest.change("sensor.chest", -20, unit="W", skew_s=skew_s)
     assert "which is no unit of temperature" in next(iter(chest.unused().values()))["why"]
