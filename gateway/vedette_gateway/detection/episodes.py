@@ -244,7 +244,7 @@ class Episodes(CheckState):
 def _begin(subject: Subject, finding: Finding, moment: Moment, began_ms: int) -> Episode:
     level = moment.level
     latest = moment.samples[-1]
-    episode = Episode(
+    return Episode(
         subject=subject,
         finding=finding,
         began_ms=began_ms,
@@ -256,9 +256,8 @@ def _begin(subject: Subject, finding: Finding, moment: Moment, began_ms: int) ->
         store_mean=moment.store_mean,
         latest=latest,
         worst=finding.evidence.value if isinstance(finding.evidence, LevelChange) else latest.value,
+        away_ms=moment.time_ms - began_ms,
     )
-    episode.away_ms = moment.time_ms - began_ms
-    return episode
 
 
 def _is_another(episode: Episode, finding: Finding, moment: Moment, was_calm: bool) -> bool:

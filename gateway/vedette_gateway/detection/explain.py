@@ -63,6 +63,7 @@ def explain(spot: Spot, name: str, scale: Scale, error: float, is_harm: bool) ->
     place = spot.place
     levels = states["levels"][row, place - WINDOW + 1 : place + 1][::-1].astype(float)  # newest first
     level = float(levels[0])
+    sign = 1 if error > 0 else -1
     expected = level - error
     low, high = (float(end[0]) for end in usual.usual_range(states, rows))
 
@@ -93,8 +94,7 @@ def explain(spot: Spot, name: str, scale: Scale, error: float, is_harm: bool) ->
         )
         evidence = Jitter(channel=name, size=size, usual_size=usual_size)
     else:
-        evidence = _level_change(spot, name, scale, 1 if error > 0 else -1, expected, unit)
-    sign = 1 if error > 0 else -1
+        evidence = _level_change(spot, name, scale, sign, expected, unit)
     back_level = sign * np.fmax(sign * (level + expected) / 2, sign * (high if error > 0 else low))
     if trend == "still":
         back_level = (level + states["quantiles"][row, TYPICAL_HIGH, MEAN]) / 2

@@ -115,12 +115,11 @@ def _lead_by_days(spot: Spot, sign: int, limit: float, day_rise: float) -> int |
     day_before, last_day = _last_days(spot, sign, 2)
     next_day = (day_before + last_day) / 2 + 1.5 * day_rise
     # A limit is passed by a peak, which the hours' means flatten.
-    today = (spot.place - WINDOW) // spot.layout.hour
     whole_day = sign * spot.states["hours"][spot.row, history.TODAY - N_HOURS : history.TODAY]
     peak = sign * float(spot.states["days"][spot.row, 0, HIGH if sign > 0 else LOW])
     path = next_day + day_rise * np.arange(MAX_LEAD_DAYS)[:, None] + np.nan_to_num(peak - whole_day.max())
     hours = 1 + np.flatnonzero(path.ravel()[1:] > limit)
-    into_hour_ms = (spot.place - WINDOW - today * spot.layout.hour) * spot.slot_ms
+    into_hour_ms = (spot.place - WINDOW) % spot.layout.hour * spot.slot_ms
     return int(hours[0]) * HOUR_MS + HOUR_MS // 2 - into_hour_ms if len(hours) else None
 
 
