@@ -7,8 +7,8 @@ import numpy as np
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import readings
-from vedette_gateway.store.database import Database, get_number
-from vedette_gateway.store.rollups import first_id_of_last_hours
+from vedette_gateway.store.database import Database
+from vedette_gateway.store.rollups import id_before_last_hours
 from vedette_gateway.times import DAY_MS, HOUR_MS
 from vedette_models.arrays import Doubles, Flags, Ints, hold
 from vedette_models.channels import channel
@@ -48,8 +48,7 @@ def weeks_of(database: Database, node: str, now_ms: int, settings: Settings) -> 
 
 
 def _series(database: Database, node: str, now_ms: int, corrections: Corrections) -> dict[str, tuple[Ints, Doubles]]:
-    first_id = first_id_of_last_hours(database, node, N_WEEKS * WEEK_MS // HOUR_MS)
-    after_id = get_number(database, "checkpoint") if first_id is None else first_id - 1
+    after_id = id_before_last_hours(database, node, N_WEEKS * WEEK_MS // HOUR_MS)
     parts: dict[str, list[Doubles]] = {}
     for _, page in readings.pages(database, after_id, node=node, span=(0, now_ms + DAY_MS)):
         corrected = corrections.applied(page)

@@ -12,10 +12,10 @@ from vedette_gateway.records.incident import Incident
 from vedette_gateway.records.pause import Pause, Span
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import incidents, readings
-from vedette_gateway.store.database import Database, get_number
+from vedette_gateway.store.database import Database
 from vedette_gateway.store.in_force import SettingsHistory
 from vedette_gateway.store.nodes import current_nodes
-from vedette_gateway.store.rollups import first_id_of_last_hours
+from vedette_gateway.store.rollups import id_before_last_hours
 from vedette_gateway.times import DAY_MS, HOUR_MS, MINUTE_MS
 from vedette_models.arrays import Doubles, Flags, Ints
 from vedette_models.rooms.recording import Recording, record
@@ -80,8 +80,7 @@ def is_paused(times_ms: Ints, pauses: Iterable[Pause]) -> Flags:
 
 def _read(database: Database, node: str, channels: list[str], span: Span) -> NodeRows:
     start_ms, end_ms = span
-    first_id = first_id_of_last_hours(database, node, (end_ms - start_ms) // HOUR_MS + 2)
-    after_id = get_number(database, "checkpoint") if first_id is None else first_id - 1
+    after_id = id_before_last_hours(database, node, (end_ms - start_ms) // HOUR_MS + 2)
     times = array("q")
     values = array("d")
     for _, page in readings.pages(database, after_id, node=node, span=span):

@@ -17,7 +17,7 @@ import numpy as np
 from vedette_gateway.records.reading import Reading
 from vedette_gateway.store import sealed
 from vedette_gateway.store.columns import ID, IMPOSSIBLE, TIME, Day, taken
-from vedette_gateway.store.database import Database, decoded
+from vedette_gateway.store.database import Database, decoded, get_number
 from vedette_gateway.store.packing import Table
 from vedette_gateway.store.sealed import Band as Band
 from vedette_gateway.times import DAY_MS, HOUR_MS
@@ -182,6 +182,12 @@ def first_id_of_last_hours(database: Database, node: str, n_hours: int) -> int |
         query = "SELECT min(+id) FROM sealed WHERE node = ? AND day >= ?"
         [first_sealed] = database.execute(query, (node, first_day)).fetchone()
     return min(filter(None, [first_id, first_sealed]), default=None)
+
+
+def id_before_last_hours(database: Database, node: str, n_hours: int) -> int:
+    """After which to read those hours. A node with none has only the readings since the checkpoint."""
+    first_id = first_id_of_last_hours(database, node, n_hours)
+    return get_number(database, "checkpoint") if first_id is None else first_id - 1
 
 
 def first_hour_of(database: Database, node: str) -> int | None:

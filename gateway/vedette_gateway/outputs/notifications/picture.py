@@ -13,8 +13,8 @@ from vedette_gateway.settings.calendar import local
 from vedette_gateway.settings.corrections import Corrections
 from vedette_gateway.settings.schema import Settings
 from vedette_gateway.store import readings, reconstructions
-from vedette_gateway.store.database import Database, get_number
-from vedette_gateway.store.rollups import first_id_of_last_hours
+from vedette_gateway.store.database import Database
+from vedette_gateway.store.rollups import id_before_last_hours
 from vedette_gateway.times import HOUR_MS, MINUTE_MS
 from vedette_models.arrays import Doubles
 from vedette_models.channels import channel
@@ -39,8 +39,7 @@ class Chart(NamedTuple):
 def chart_of(database: Database, incident: Incident, settings: Settings, now_ms: int) -> Chart | None:
     node, name = incident.node, incident.channels[0]
     span = (max(incident.began - LEAD_IN_MS, now_ms - MAX_SPAN_MS), now_ms + HOUR_MS)
-    first_id = first_id_of_last_hours(database, node, (span[1] - span[0]) // HOUR_MS + 1)
-    after_id = get_number(database, "checkpoint") if first_id is None else first_id - 1
+    after_id = id_before_last_hours(database, node, (span[1] - span[0]) // HOUR_MS + 1)
     corrections = Corrections(settings)
     values = [
         (reading.time, reading.values[name])
