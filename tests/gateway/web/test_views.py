@@ -15,6 +15,7 @@ from harness.browser import call
 from harness.gateway import free_port
 from harness.rooms import DAY, messages, overheat, plain_room, readings
 from harness.site import Site
+from vedette_firmware.application import own_bytecode
 from vedette_gateway.commands.types import MarkNormal, StartPause
 from vedette_gateway.daemon.components.node_changes import NodeChanges
 from vedette_gateway.settings.schema import Http
@@ -183,6 +184,7 @@ def test_weeks_are_compared_once_and_not_at_each_refresh(site):
 
 
 def test_an_unknown_name_in_a_template_is_an_error_and_no_page_has_one(site):
+    own_bytecode()  # a page needs it. Inside a request, the skip of --quick would be an error
     with pytest.raises(jinja2.UndefinedError):
         TEMPLATES.from_string("{{ node.lable }}").render(node=SimpleNamespace(label="a"))
     site.run(120, fridge=-3)
